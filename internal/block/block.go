@@ -103,7 +103,8 @@ func (s *Sizer) Rows() int {
 	return s.rows
 }
 
-// Observe learns from a finished block.
-func (s *Sizer) Observe(b Block) {
-	s.rows = int(min(max(b.Record.NumRows()*targetBytes/(b.Bytes()+1), 1), maxRows))
+// Observe learns from a finished block, whose rows took rowSize bytes each as Go values.
+func (s *Sizer) Observe(b Block, rowSize uintptr) {
+	rows := b.Record.NumRows()
+	s.rows = int(min(max(rows*targetBytes/(max(b.Bytes(), rows*int64(rowSize))+1), 1), maxRows))
 }

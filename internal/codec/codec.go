@@ -32,19 +32,31 @@ import (
 )
 
 // Codec converts between values of T and records. It is safe for concurrent use.
-type Codec[T any] struct {
+type Codec[T any] struct{ *layout }
+
+// A layout is a codec without its type. Go compiles generic code again for each type, in each package
+// that uses it, so the work is done here.
+type layout struct {
+	goType reflect.Type
 	schema *arrow.Schema
 	row    *structColumn
 	flat   bool
 }
 
-var codecs sync.Map // reflect.Type to *Codec
+var layouts sync.Map // reflect.Type to *layout
 
 // For returns the codec of T, or an error that names the field that cannot travel.
 func For[T any]() (*Codec[T], error) {
-	t := reflect.TypeFor[T]()
-	if c, ok := codecs.Load(t); ok {
-		return c.(*Codec[T]), nil
+	l, err := layoutOf(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	return &Codec[T]{l}, nil
+}
+
+func layoutOf(t reflect.Type) (*layout, error) {
+	if l, ok := layouts.Load(t); ok {
+		return l.(*layout), nil
 	}
 	col, err := derive(t)
 	if err != nil {
@@ -55,26 +67,45 @@ func For[T any]() (*Codec[T], error) {
 	if bare {
 		row = newStruct(field{valueName, 0, col})
 	}
-	c, _ := codecs.LoadOrStore(t, &Codec[T]{schema: newSchema(row.arrow.Fields(), bare), row: row, flat: pointerFree(t)})
-	return c.(*Codec[T]), nil
+	l, _ := layouts.LoadOrStore(t, &layout{goType: t, schema: newSchema(row.arrow.Fields(), bare), row: row, flat: pointerFree(t)})
+	return l.(*layout), nil
 }
 
 // Schema returns the schema of T's records. A struct has a column for each
 // field, named by its `weir:"name"` tag or else its Go name; `weir:"-"` leaves a
 // field out. Any other type has the one column "value".
-func (c *Codec[T]) Schema() *arrow.Schema { return c.schema }
+func (l *layout) Schema() *arrow.Schema { return l.schema }
 
 // Encode copies rows into a new record. It fails if a column would pass 2 GiB.
-func (c *Codec[T]) Encode(rows []T) (arrow.Record, error) {
-	children, err := c.row.encodeFields(runOf(rows).vector())
-	if err != nil {
-		return nil, fmt.Errorf("encode %v: %w", reflect.TypeFor[T](), err)
+func (c *Codec[T]) Encode(rows []T) (arrow.Record, error) { return c.encode(runOf(rows).vector()) }
+
+// narrowFrom is the number of rows from which smaller integers pay for a schema of their own.
+const narrowFrom = 1024
+
+// Pack is Encode for a record that only a [Reader] will read. It joins several slices of rows, and
+// stores int64 fields in as few bytes as their values need, so the schema varies.
+func (c *Codec[T]) Pack(parts ...[]T) (arrow.Record, error) {
+	src := vector{runs: make([]run, 0, len(parts))}
+	for _, rows := range parts {
+		src.add(runOf(rows))
 	}
-	columns := make([]arrow.Array, len(children))
+	src.narrow = src.n >= narrowFrom
+	return c.encode(src)
+}
+
+func (l *layout) encode(src vector) (arrow.Record, error) {
+	children, err := l.row.encodeFields(src)
+	if err != nil {
+		return nil, fmt.Errorf("encode %v: %w", l.goType, err)
+	}
+	schema, columns := l.schema, make([]arrow.Array, len(children))
+	if fields := l.row.narrowed(children); fields != nil {
+		schema = arrow.NewSchema(fields, new(schema.Metadata()))
+	}
 	for i, data := range children {
 		columns[i] = array.MakeFromData(data)
 	}
-	return array.NewRecord(c.schema, columns, int64(len(rows))), nil
+	return array.NewRecord(schema, columns, int64(src.n)), nil
 }
 
 // Detach makes *v own its memory: it clones strings, so that they pin no large
@@ -87,12 +118,14 @@ func (c *Codec[T]) Detach(v *T) {
 }
 
 // Flat reports whether T holds no pointers at all, so that Detach does nothing.
-func (c *Codec[T]) Flat() bool { return c.flat }
+func (l *layout) Flat() bool { return l.flat }
 
 // Reader reads the rows of one record. It is safe for concurrent use, and stays
 // valid after the record is released.
-type Reader[T any] struct {
-	fields  []field
+type Reader[T any] struct{ reader }
+
+type reader struct {
+	layout  *layout
 	columns []arrow.ArrayData // by field; nil where the record lacks it
 	rows    int
 }
@@ -100,38 +133,47 @@ type Reader[T any] struct {
 // Reader returns a reader of rec. Fields are matched by name at any depth: those
 // that rec lacks are zero, those that T lacks are ignored, and numbers may widen.
 func (c *Codec[T]) Reader(rec arrow.Record) (*Reader[T], error) {
+	r := new(Reader[T])
+	return r, r.open(c.layout, rec)
+}
+
+func (r *reader) open(l *layout, rec arrow.Record) error {
 	schema := rec.Schema()
-	if schema != c.schema {
-		if err := (matcher{}).schemas(schema, c.schema); err != nil {
-			return nil, fmt.Errorf("read rows as %v: %w", reflect.TypeFor[T](), err)
+	if schema != l.schema {
+		if err := (matcher{}).schemas(schema, l.schema); err != nil {
+			return fmt.Errorf("read rows as %v: %w", l.goType, err)
 		}
 	}
-	r := &Reader[T]{fields: c.row.fields, columns: make([]arrow.ArrayData, len(c.row.fields)), rows: int(rec.NumRows())}
-	for i, f := range r.fields {
+	*r = reader{layout: l, columns: make([]arrow.ArrayData, len(l.row.fields)), rows: int(rec.NumRows())}
+	for i, f := range l.row.fields {
 		if at := findField(schema, f.name, i); at >= 0 {
 			r.columns[i] = rec.Column(at).Data()
 			r.columns[i].Retain()
 		}
 	}
-	return r, nil
+	return nil
 }
 
 // Len returns the number of rows in the record.
-func (r *Reader[T]) Len() int { return r.rows }
+func (r *reader) Len() int { return r.rows }
 
 // Read overwrites dst with the len(dst) rows that start at row from. Strings are
 // views of the record; byte slices, slices, maps and pointees are fresh.
 func (r *Reader[T]) Read(dst []T, from int) error {
-	if err := checkRange(from, from+len(dst), r.rows); err != nil {
+	clear(dst)
+	return r.read(runOf(dst), from)
+}
+
+func (r *reader) read(dst run, from int) error {
+	if err := checkRange(from, from+dst.n, r.rows); err != nil {
 		return err
 	}
-	clear(dst)
 	for i, src := range r.columns {
 		if src == nil {
 			continue
 		}
-		if err := r.fields[i].decode(src, from, runOf(dst)); err != nil {
-			return fmt.Errorf("read rows as %v: %w", reflect.TypeFor[T](), err)
+		if err := r.layout.row.fields[i].decode(src, from, dst); err != nil {
+			return fmt.Errorf("read rows as %v: %w", r.layout.goType, err)
 		}
 	}
 	return nil

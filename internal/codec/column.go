@@ -87,6 +87,7 @@ type vector struct {
 	runs   []run
 	offset uintptr
 	n      int
+	narrow bool // integers may take a smaller type than the column's
 }
 
 func (v *vector) add(r run) {

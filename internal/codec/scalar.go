@@ -67,15 +67,40 @@ func (c numberColumn[N]) dataType() arrow.DataType { return c.arrow }
 func (numberColumn[N]) detach(unsafe.Pointer)      {}
 
 func (c numberColumn[N]) encode(src vector) (*array.Data, error) {
-	values := make([]N, src.n)
+	if src.narrow && c.arrow.ID() == arrow.INT64 {
+		switch size := bits.Len64(magnitudes(src)); {
+		case size < 8:
+			return gather[int64, int8](arrow.PrimitiveTypes.Int8, src), nil
+		case size < 16:
+			return gather[int64, int16](arrow.PrimitiveTypes.Int16, src), nil
+		case size < 32:
+			return gather[int64, int32](arrow.PrimitiveTypes.Int32, src), nil
+		}
+	}
+	return gather[N, N](c.arrow, src), nil
+}
+
+// magnitudes returns the bits that any int64 of src needs, apart from its sign. It stops once they pass 32.
+func magnitudes(src vector) (all uint64) {
+	for _, r := range src.runs {
+		for i := 0; i < r.n && all>>32 == 0; i++ {
+			v := *(*int64)(unsafe.Add(r.at(i), src.offset))
+			all |= uint64(v ^ v>>63)
+		}
+	}
+	return all
+}
+
+func gather[From, To number](t arrow.DataType, src vector) *array.Data {
+	values := make([]To, src.n)
 	rest := values
 	for _, r := range src.runs { // src.all would not be inlined in generic code
 		for i := range rest[:r.n] {
-			rest[i] = *(*N)(unsafe.Add(r.base, uintptr(i)*r.stride+src.offset))
+			rest[i] = To(*(*From)(unsafe.Add(r.base, uintptr(i)*r.stride+src.offset)))
 		}
 		rest = rest[r.n:]
 	}
-	return newData(c.arrow, src.n, validity{}, nil, cast[byte](values)), nil
+	return newData(t, src.n, validity{}, nil, cast[byte](values))
 }
 
 func (c numberColumn[N]) decode(src arrow.ArrayData, from int, dst run) error {
@@ -101,8 +126,9 @@ func (c numberColumn[N]) decode(src arrow.ArrayData, from int, dst run) error {
 }
 
 func scatter[From, To number](src arrow.ArrayData, from int, dst run) {
+	base, stride := dst.base, dst.stride
 	for i, v := range window[From](src, from, dst.n) {
-		*(*To)(dst.at(i)) = To(v)
+		*(*To)(unsafe.Add(base, uintptr(i)*stride)) = To(v)
 	}
 }
 

@@ -52,13 +52,30 @@ func (c *structColumn) encode(src vector) (*array.Data, error) {
 	if err != nil {
 		return nil, err
 	}
+	if fields := c.narrowed(children); fields != nil {
+		return newData(arrow.StructOf(fields...), src.n, validity{}, children), nil
+	}
 	return newData(c.arrow, src.n, validity{}, children), nil
+}
+
+// narrowed describes encoded fields, or returns nil if they all have their columns' own types.
+func (c *structColumn) narrowed(children []arrow.ArrayData) (fields []arrow.Field) {
+	for i, child := range children {
+		if child.DataType() == c.arrow.Field(i).Type {
+			continue
+		}
+		if fields == nil {
+			fields = c.arrow.Fields()
+		}
+		fields[i].Type = child.DataType()
+	}
+	return fields
 }
 
 func (c *structColumn) encodeFields(src vector) ([]arrow.ArrayData, error) {
 	children := make([]arrow.ArrayData, len(c.fields))
 	for i, f := range c.fields {
-		child, err := f.column.encode(vector{runs: src.runs, offset: src.offset + f.offset, n: src.n})
+		child, err := f.column.encode(vector{runs: src.runs, offset: src.offset + f.offset, n: src.n, narrow: src.narrow})
 		if err != nil {
 			return nil, f.blame(err)
 		}

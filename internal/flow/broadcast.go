@@ -72,7 +72,7 @@ func (b *Broadcast[K, V]) encode(ctx context.Context, records chan<- arrow.Recor
 			failed = err
 			return
 		}
-		sizer.Observe(block.Block{Record: record})
+		sizer.Observe(block.Block{Record: record}, unsafe.Sizeof(rows[0]))
 		records <- record
 	}
 	err := b.Table.Loader.(Loader[K, V])(ctx, func(key K, value V) {

@@ -34,7 +34,7 @@ func (g *Group) Rows() int { return int(g.Task.GroupRows[g.index]) }
 type Input[T any] struct {
 	index int
 	codec *codec.Codec[T]
-	spare *sync.Pool // of *buffers[T]
+	spare *sync.Pool // of *dealt[T]
 }
 
 func nextInput[T any](n *plan.Node) Input[T] {

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/weirstream/weir/internal/block"
 	"github.com/weirstream/weir/internal/codec"
@@ -40,8 +41,8 @@ func Evenly[T any]() Router[T] {
 	}
 }
 
-// A writer is the map side of a shuffle. It gathers a block's worth of rows, sorts them by partition
-// and key group without changing their order within a group, and encodes them once for all readers.
+// A writer is the map side of a shuffle. It deals a block's worth of rows to their key groups, and
+// encodes them once for all readers, by partition and group.
 type writer[T any] struct {
 	codec  *codec.Codec[T]
 	route  func([]int32, []T)
@@ -49,56 +50,66 @@ type writer[T any] struct {
 	timed  bool
 	pool   *block.Pool
 
-	buffers[T]
-	next   []int32 // by group: first its count, then where its next row goes
+	*dealt[T]
 	sizer  block.Sizer
 	blocks [][]block.Block // by partition
 }
 
-// buffers pass from task to task, since growing them would be much of a short one.
-type buffers[T any] struct {
-	rows, sorted []T
-	times        []int64
-	groups       []int32
+// dealt is the rows of the next block. It passes from task to task, since growing it would be much of a short one.
+type dealt[T any] struct {
+	count  int
+	rows   [][]T     // by group
+	times  [][]int64 // by group
+	groups []int32   // scratch
+	runs   [][]T     // scratch
 }
 
 func (in Input[T]) openWriter(t *plan.Task, node int, router Router[T], timed bool) Push[T] {
 	edge, layout := plan.Edge{Node: node, Input: in.index}, t.Batch.Layouts[node]
 	w := &writer[T]{codec: in.codec, route: router(t, layout.Groups), layout: layout, timed: timed, pool: t.Blocks}
-	if used, ok := in.spare.Get().(*buffers[T]); ok {
-		w.buffers = *used
+	if w.dealt, _ = in.spare.Get().(*dealt[T]); w.dealt == nil || w.count > 0 || len(w.rows) != layout.Groups {
+		w.dealt = &dealt[T]{rows: make([][]T, layout.Groups), times: make([][]int64, layout.Groups)}
 	}
-	t.Defer(func() { in.spare.Put(&buffers[T]{w.rows[:0], w.sorted[:0], w.times[:0], w.groups[:0]}) })
+	t.Defer(func() { in.spare.Put(w.dealt) })
 	if t.Shuffled[edge] == nil { // a task shares them with its feeds
 		t.Shuffled[edge] = make([][]block.Block, len(layout.Partitions))
 	}
-	w.next, w.blocks = make([]int32, layout.Groups), t.Shuffled[edge]
+	w.blocks = t.Shuffled[edge]
 	t.AtEnd(t.Graph.Nodes[edge.Node], w.flush)
 	return w.push
 }
 
 func (w *writer[T]) push(v Vector[T]) error {
-	had := len(w.rows)
-	w.rows, w.groups = append(w.rows, v.Rows...), slices.Grow(w.groups, len(v.Rows))[:had+len(v.Rows)]
-	w.route(w.groups[had:], v.Rows)
-	if w.timed {
-		w.times = append(w.times, v.Times...)
+	w.groups = slices.Grow(w.groups[:0], len(v.Rows))[:len(v.Rows)]
+	w.route(w.groups, v.Rows)
+	w.count += len(v.Rows)
+	if deal(w.rows, w.groups, v.Rows); w.timed {
+		deal(w.times, w.groups, v.Times)
 	}
-	if len(w.rows) < w.sizer.Rows() {
+	if w.count < w.sizer.Rows() {
 		return nil
 	}
 	return w.flush()
 }
 
+func deal[T any](byGroup [][]T, groups []int32, rows []T) {
+	rows = rows[:len(groups)]
+	for i, group := range groups {
+		to := &byGroup[group]
+		*to = append(*to, rows[i])
+	}
+}
+
 func (w *writer[T]) flush() (err error) {
-	if len(w.rows) == 0 {
+	if w.count == 0 {
 		return nil
 	}
-	whole, ends := w.sort()
-	if whole.Record, err = w.codec.Encode(w.sorted); err != nil {
+	whole, ends := w.index()
+	if whole.Record, err = w.codec.Pack(w.runs...); err != nil {
 		return fault.Permanent(err)
 	}
-	w.sizer.Observe(whole)
+	w.sizer.Observe(whole, unsafe.Sizeof(w.runs[0][0]))
+	w.reset(w.sizer.Rows())
 	run, row, fits := 0, 0, w.pool.Fits(whole.Bytes())
 	for partition, end := range ends {
 		if end == run {
@@ -111,41 +122,39 @@ func (w *writer[T]) flush() (err error) {
 			return err
 		}
 	}
-	w.rows, w.groups, w.times = w.rows[:0], w.groups[:0], w.times[:0]
 	return nil
 }
 
-// sort fills w.sorted, and returns its index and where the runs of each partition end.
-func (w *writer[T]) sort() (b block.Block, ends []int) {
-	next := w.next
-	clear(next)
-	for _, group := range w.groups {
-		next[group]++
+// index fills w.runs, and returns the block without its record, and where the runs of each partition end.
+func (w *writer[T]) index() (b block.Block, ends []int) {
+	b.Runs, ends, w.runs = make([]block.Run, 0, min(len(w.rows), w.count)), make([]int, len(w.blocks)), w.runs[:0]
+	if w.timed {
+		b.Times = make([]int64, 0, w.count)
 	}
-	b.Runs, ends = make([]block.Run, 0, min(len(next), len(w.rows))), make([]int, len(w.blocks))
-	var row int32
 	for partition, groups := range w.layout.Partitions {
 		for _, group := range groups {
-			if count := next[group]; count > 0 {
-				b.Runs = append(b.Runs, block.Run{Group: int32(group), Rows: count})
-				next[group], row = row, row+count
+			if rows := w.rows[group]; len(rows) > 0 {
+				b.Runs = append(b.Runs, block.Run{Group: int32(group), Rows: int32(len(rows))})
+				w.runs, b.Times = append(w.runs, rows), append(b.Times, w.times[group]...)
 			}
 		}
 		ends[partition] = len(b.Runs)
 	}
-	if w.timed {
-		b.Times = make([]int64, len(w.rows))
-	}
-	w.sorted = slices.Grow(w.sorted[:0], len(w.rows))[:len(w.rows)]
-	rows, sorted := w.rows[:len(w.groups)], w.sorted
-	for i, group := range w.groups {
-		to := next[group]
-		sorted[to], next[group] = rows[i], to+1
-		if b.Times != nil {
-			b.Times[to] = w.times[i]
-		}
-	}
 	return b, ends
+}
+
+// reset empties the groups. It frees their memory if rows have crowded into one after another, which
+// would leave room for a whole block in each.
+func (d *dealt[T]) reset(blockRows int) {
+	room := 0
+	for group, rows := range d.rows {
+		d.rows[group], d.times[group], room = rows[:0], d.times[group][:0], room+cap(rows)
+	}
+	if room > 4*max(blockRows, VectorRows) {
+		clear(d.rows)
+		clear(d.times)
+	}
+	d.count = 0
 }
 
 // A reader is the reduce side of a shuffle. It decodes one key group at a time, in ascending order.

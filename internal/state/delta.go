@@ -3,6 +3,7 @@ package state
 import (
 	"slices"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/weirstream/weir/internal/block"
 	"github.com/weirstream/weir/internal/codec"
@@ -102,7 +103,6 @@ func (d *draft) write(s *Session) error {
 	if len(d.Times) > 0 {
 		d.padTimes()
 	}
-	d.sizer.Observe(d.Block)
 	rows := d.Record.NumRows()
 	if d.Change == Updated { // weighed by size, but never at under a quarter, for the time to replay it
 		rows = min(rows, max(d.Bytes()/(d.whole.Load()+1), rows/4)+1)
@@ -123,9 +123,10 @@ func (p *pending[T]) flush(s *Session, c *codec.Codec[T]) (err error) {
 	if len(p.rows) == 0 {
 		return nil
 	}
-	if p.Record, err = c.Encode(p.rows); err != nil {
+	if p.Record, err = c.Pack(p.rows); err != nil {
 		return err
 	}
+	p.sizer.Observe(p.Block, unsafe.Sizeof(p.rows[0]))
 	p.rows = p.rows[:0]
 	return p.write(s)
 }

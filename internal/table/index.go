@@ -142,6 +142,7 @@ func (x *index) reserve(n int) {
 		return
 	}
 	slots, mask := makeLarge[uint32](size, size), uint32(size-1)
+	clear(slots) // a fresh page that is read before it is written faults twice
 	for id, k := range x.keys {
 		if k.hi == vacantTag {
 			continue
