@@ -22,15 +22,28 @@ func encodeText(t arrow.DataType, src vector, valid validity) (*array.Data, erro
 		return nil, errTooLarge
 	}
 	text := make([]byte, size)
-	for i, p := range src.all() {
-		if s, dst := *(*string)(p), text[offsets[i]:]; len(s) < 8 || len(s) > 16 {
-			copy(dst, s)
-		} else { // two words that may overlap, which saves a call for most keys
-			copy(dst[:8], s[:8])
-			copy(dst[len(s)-8:][:8], s[len(s)-8:][:8])
-		}
+	rest := text
+	for _, r := range src.runs {
+		rest = copyText(rest, r, src.offset)
 	}
 	return newData(t, src.n, valid, nil, cast[byte](offsets), text), nil
+}
+
+// copyText copies the strings at an offset in the values of r, and returns what is left of dst.
+func copyText(dst []byte, r run, offset uintptr) []byte {
+	at := 0
+	for i := range r.n {
+		s := *(*string)(unsafe.Add(r.at(i), offset))
+		if len(s) < 8 || len(s) > 16 {
+			copy(dst[at:], s)
+		} else { // two words that may overlap, which saves a call for most keys
+			from, to := unsafe.Pointer(unsafe.StringData(s)), unsafe.Pointer(&dst[at])
+			*(*[8]byte)(to) = *(*[8]byte)(from)
+			*(*[8]byte)(unsafe.Add(to, len(s)-8)) = *(*[8]byte)(unsafe.Add(from, len(s)-8))
+		}
+		at += len(s)
+	}
+	return dst[at:]
 }
 
 type stringColumn struct{}

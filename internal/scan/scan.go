@@ -135,23 +135,40 @@ func (s *scanner[T]) decodeAll(text string) bool {
 func (s *scanner[T]) decodeEach(text string, offset int64, suspect bool) error {
 	s.lend()
 	clear(s.rows)
-	rows, kept, decode := s.rows, 0, s.body.Decode
-	for _, at := range s.spans {
-		record, err := text[at.from:at.to], ErrNotText
-		if !suspect || utf8.ValidString(record) {
-			err = decode(record, &rows[kept])
-		}
-		if err == nil {
-			kept++
-			continue
-		}
-		if fault.IsTransient(err) {
+	decode, kept := s.body.Decode, 0
+	if suspect {
+		decode = decode.onlyText()
+	}
+	for spans := s.spans; ; spans = spans[1:] {
+		n, err := decode.untilFailure(text, spans, s.rows[kept:])
+		kept, spans = kept+n, spans[n:]
+		if err == nil || fault.IsTransient(err) {
+			s.rows = s.rows[:kept]
 			return err
 		}
-		if clear(rows[kept : kept+1]); !errors.Is(err, ErrNoRow) {
-			s.reject(record, at.line, offset+int64(at.from), err)
+		clear(s.rows[kept : kept+1])
+		if at := spans[0]; !errors.Is(err, ErrNoRow) {
+			s.reject(text[at.from:at.to], at.line, offset+int64(at.from), err)
 		}
 	}
-	s.rows = rows[:kept]
-	return nil
+}
+
+// untilFailure decodes records, and returns how many came before the first that failed.
+func (d Decoder[T]) untilFailure(text string, spans []span, rows []T) (int, error) {
+	rows = rows[:len(spans)]
+	for i := range spans {
+		if err := d(text[spans[i].from:spans[i].to], &rows[i]); err != nil {
+			return i, err
+		}
+	}
+	return len(spans), nil
+}
+
+func (d Decoder[T]) onlyText() Decoder[T] {
+	return func(record string, row *T) error {
+		if !utf8.ValidString(record) {
+			return ErrNotText
+		}
+		return d(record, row)
+	}
 }

@@ -2,12 +2,12 @@ package store
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 )
 
 // diskWriter fills a temporary file and publishes it by a hard link, which, unlike a rename, fails
@@ -16,12 +16,13 @@ type diskWriter struct {
 	*bufio.Writer // remembers a failed write, so that Commit fails too
 	ctx           context.Context
 	disk          *disk
-	temp          *os.File // nil once committed or aborted
+	temp          *eagerFile // nil once committed or aborted
 	path          string
 }
 
-func newDiskWriter(ctx context.Context, d *disk, temp *os.File, path string) *diskWriter {
-	return &diskWriter{bufio.NewWriterSize(&eagerFile{file: temp}, 32<<10), ctx, d, temp, path}
+func newDiskWriter(ctx context.Context, d *disk, file *os.File, path string) *diskWriter {
+	temp := &eagerFile{File: file}
+	return &diskWriter{bufio.NewWriterSize(temp, 32<<10), ctx, d, temp, path}
 }
 
 func (w *diskWriter) Commit() error {
@@ -55,27 +56,36 @@ func (w *diskWriter) Abort() {
 	}
 }
 
-// writeBackStep is how much a new file grows before that part is sent on its way to the device.
-const writeBackStep = 1 << 20
+// syncStep is how much a new file grows before it is synced in the background.
+const syncStep = 512 << 10
 
-// eagerFile starts write-back as a file grows, which leaves little for the final sync to wait for.
+// An eagerFile syncs as it grows, which leaves little for the last sync to wait for.
 type eagerFile struct {
-	file          *os.File
-	written, sent int64
+	*os.File
+	unsynced int
+	syncing  chan error // of the sync under way, or nil
+	failure  error      // kept, since the kernel reports a lost write to one sync only
 }
 
 func (f *eagerFile) Write(p []byte) (int, error) {
-	start := f.written
-	for part := range slices.Chunk(p, writeBackStep) {
-		n, err := f.file.Write(part)
-		f.written += int64(n)
-		if err != nil {
-			return int(f.written - start), err
-		}
-		if f.written-f.sent >= writeBackStep {
-			startWriteBack(f.file, f.sent, writeBackStep)
-			f.sent += writeBackStep
-		}
+	n, err := f.File.Write(p)
+	if f.unsynced += n; f.unsynced >= syncStep && (f.syncing == nil || len(f.syncing) > 0) {
+		f.await()
+		done := make(chan error, 1)
+		f.unsynced, f.syncing = 0, done
+		go func() { done <- f.File.Sync() }()
 	}
-	return len(p), nil
+	return n, err
+}
+
+func (f *eagerFile) await() {
+	if f.syncing != nil {
+		f.failure, f.syncing = cmp.Or(f.failure, <-f.syncing), nil
+	}
+}
+
+func (f *eagerFile) Sync() error {
+	err := f.File.Sync()
+	f.await()
+	return cmp.Or(f.failure, err)
 }

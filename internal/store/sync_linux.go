@@ -20,8 +20,3 @@ func syncData(f *os.File) error {
 		}
 	}
 }
-
-// startWriteBack is only a hint: the sync that follows reports any failure to write.
-func startWriteBack(f *os.File, offset, length int64) {
-	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
-}
