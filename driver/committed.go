@@ -3,7 +3,6 @@ package driver
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/weirstream/weir/executor"
 	"github.com/weirstream/weir/internal/api"
+	"github.com/weirstream/weir/internal/blob"
 	"github.com/weirstream/weir/internal/checkpoint"
 	"github.com/weirstream/weir/internal/codec"
 	"github.com/weirstream/weir/internal/plan"
@@ -129,7 +129,7 @@ func (d *Driver) readState(ctx context.Context, r stateRequest) (found stateReco
 			}
 		}
 		found.Records, err = d.readCheckpoint(ctx, n, view.states[n.ID].history, groups, r.Selection)
-		if !errors.Is(err, fs.ErrNotExist) || view == d.queries.latest.Load() { // else its files were cleaned up
+		if !errors.Is(err, blob.ErrCorrupt) || view == d.queries.latest.Load() { // else its files may have been cleaned up
 			return found, err
 		}
 	}

@@ -3,9 +3,9 @@ package executor
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"time"
 
+	"github.com/weirstream/weir/internal/blob"
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/state"
 )
@@ -48,7 +48,7 @@ func (e *Executor) restoreWhileRunning(ctx context.Context, c Copy) (groups []*s
 			return err
 		})
 		switch {
-		case errors.Is(err, fs.ErrNotExist) && round < maxRounds: // a layer became obsolete and was removed
+		case errors.Is(err, blob.ErrCorrupt) && round < maxRounds: // a layer may have become obsolete, and been removed
 			groups = nil
 		case err != nil || round == maxRounds || time.Since(start) < caughtUp:
 			return groups, err

@@ -15,6 +15,9 @@ import (
 // sendBytes is how much is gathered from parts before it is sent.
 const sendBytes = 8 << 20
 
+// brokersLongestTimeout is the default of transaction.max.timeout.ms.
+const brokersLongestTimeout = 15 * time.Minute
+
 // A publisher writes each delivery in a transaction, together with its ledger.
 //
 // The ledger in memory is right for as long as the producer works, because whoever else publishes
@@ -81,7 +84,7 @@ func (p *publisher) Publish(ctx context.Context, delivery dstream.Delivery) (err
 
 // claim fences earlier producers, and only then reads what they published.
 func (p *publisher) claim(ctx context.Context) (err error) {
-	if p.producer, err = p.client.NewProducer(ctx, p.ledger.id); err != nil {
+	if p.producer, err = p.client.NewProducer(ctx, p.ledger.id, p.timeout); err != nil {
 		return err
 	}
 	if err := p.ledger.load(ctx, p.client); err != nil {
@@ -90,9 +93,14 @@ func (p *publisher) claim(ctx context.Context) (err error) {
 	return nil
 }
 
-func (p *publisher) write(ctx context.Context, delivery dstream.Delivery, partitions int32) error {
+func (p *publisher) write(ctx context.Context, delivery dstream.Delivery, partitions int32) (err error) {
 	maps.DeleteFunc(p.ledger.refused, func(r rowID, _ string) bool { return r.seq < delivery.First })
 	t := p.begin(partitions, delivery.Reject)
+	defer func() {
+		if err != nil && time.Since(t.began) > p.timeout { // one part takes that long, and would again
+			p.timeout = max(min(2*p.timeout, brokersLongestTimeout), p.timeout)
+		}
+	}()
 	for part, err := range delivery.Parts {
 		if err != nil {
 			return err

@@ -1,6 +1,7 @@
 package receivers
 
 import (
+	"context"
 	"time"
 
 	"github.com/weirstream/weir/dstream"
@@ -32,6 +33,20 @@ func TextFiles(path string, options ...FileOption) dstream.Source[string] {
 // DeadLetters reads the dead letters that a job has written to a folder, to mend and process them.
 func DeadLetters(folder string) dstream.Source[dstream.DeadLetter] {
 	return Files(folder, formats.JSON[dstream.DeadLetter]())
+}
+
+// FileTable declares a lookup table that is loaded from the files at path, which is as for [Files].
+// entry gives the key and value of a row, and is called concurrently. The last row for a key wins, and
+// a bad record fails the load. To change a file under a table that refreshes, rename a new one over it.
+func FileTable[T any, K comparable, V any](job *dstream.Job, name, path string, format formats.Format[T], entry func(T) dstream.Pair[K, V]) dstream.Table[K, V] {
+	return dstream.NewTable(job, name, func(ctx context.Context, put func(K, V)) error {
+		source := files.New(path, scan.Format[T](format).Spec(), files.Defaults())
+		return files.Load(ctx, source, entry, func(entries []dstream.Pair[K, V]) {
+			for _, e := range entries {
+				put(e.Key, e.Value)
+			}
+		})
+	})
 }
 
 // A FileOption tunes [Files].

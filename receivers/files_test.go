@@ -3,8 +3,10 @@ package receivers_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -85,4 +87,35 @@ func TestAFileRemovedUnderALoggedPlanBecomesADeadLetter(t *testing.T) {
 	rows, err = run(nil)
 	require.NoError(t, err)
 	require.Empty(t, rows)
+}
+
+func TestAFileTableKeepsTheLastRowForAKeyAndNamesABadOne(t *testing.T) {
+	type price struct{ Item, Cents int64 }
+	const items, rows = 1000, 400_000 // several pieces
+	path, text := filepath.Join(t.TempDir(), "prices.csv"), []byte("item,cents\n")
+	for i := range rows {
+		text = fmt.Appendf(text, "%d,%d\n", i%items, i)
+	}
+	lookUp := func(text []byte) (got []int64, err error) {
+		require.NoError(t, os.WriteFile(path, text, 0o600))
+		settings := driver.Defaults()
+		settings.Drain, settings.Checkpoint = true, t.TempDir()
+		err = driver.Run(t.Context(), "test", settings, struct{}{}, func(job *dstream.Job, _ struct{}) error {
+			same := func(i int64) int64 { return i }
+			prices := receivers.FileTable(job, "prices", path, formats.CSV[price](), func(p price) dstream.Pair[int64, int64] { return dstream.KV(p.Item, p.Cents) })
+			asked := dstream.Read(job, receivers.Generate("items", same, receivers.Count(items)))
+			dstream.Lookup(asked, prices, same, func(item, cents int64, _ bool) int64 { return cents - item }).
+				ForeachRDD(func(_ context.Context, batch dstream.Batch[int64]) error {
+					got = append(got, batch.Collect()...)
+					return nil
+				})
+			return nil
+		})
+		return got, err
+	}
+	got, err := lookUp(text)
+	require.NoError(t, err)
+	require.Equal(t, slices.Repeat([]int64{rows - items}, items), got)
+	_, err = lookUp(append(text, "7,free\n"...))
+	require.ErrorContains(t, err, fmt.Sprint("prices.csv:", rows+2))
 }

@@ -177,10 +177,10 @@ func (s *Scheduler) launchStage(plan []placement) {
 		attempts = append(attempts, s.begin(t, p.on).Attempt)
 	}
 	slices.SortFunc(attempts, func(a, b Attempt) int {
-		if a.Executor == b.Executor {
-			return cmp.Compare(a.ID, b.ID)
+		if order := strings.Compare(string(a.Executor), string(b.Executor)); order != 0 {
+			return order
 		}
-		return strings.Compare(string(a.Executor), string(b.Executor))
+		return cmp.Compare(a.ID, b.ID)
 	})
 	for len(attempts) > 0 {
 		n := 1

@@ -52,8 +52,9 @@ func convertCurrency(job *dstream.Job, cfg config) {
 
 // selectBids is query 2.
 func selectBids(job *dstream.Job, cfg config) {
-	dstream.Filter(read[bid](job, cfg, "bid"), func(b bid) bool { return b.Auction%123 == 0 }).
-		WriteTo(digest(cfg.Result, func(b bid) int64 { return hash(b.Auction, b.Price) }))
+	type offer struct{ Auction, Price int64 }
+	dstream.Filter(read[offer](job, cfg, "bid"), func(b offer) bool { return b.Auction%123 == 0 }).
+		WriteTo(digest(cfg.Result, func(b offer) int64 { return hash(b.Auction, b.Price) }))
 }
 
 // localItems is query 3: who in three states is selling in one category.

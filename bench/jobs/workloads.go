@@ -1,9 +1,7 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -39,11 +37,8 @@ type campaignWindow struct {
 }
 
 func ysb(job *dstream.Job, cfg config) {
-	campaigns := dstream.NewTable(job, "campaigns", func(_ context.Context, put func(ad, campaign string)) error {
-		return eachLine(filepath.Join(cfg.Data, "ads.csv"), func(line string) error {
-			put(field(line, ",", 0), field(line, ",", 1))
-			return nil
-		})
+	campaigns := receivers.FileTable(job, "campaigns", filepath.Join(cfg.Data, "ads.csv"), formats.Lines(), func(line string) dstream.Pair[string, string] {
+		return dstream.KV(field(line, ",", 0), field(line, ",", 1))
 	})
 	views := dstream.Filter(input(job, cfg, formats.JSON[adEvent]()), func(e adEvent) bool { return e.Type == "view" })
 	windows := dstream.Lookup(views, campaigns, func(e adEvent) string { return e.Ad },
@@ -56,13 +51,12 @@ func ysb(job *dstream.Job, cfg config) {
 }
 
 func hyracks(job *dstream.Job, cfg config) {
-	segments := dstream.NewTable(job, "segments", func(_ context.Context, put func(customer int64, segment string)) error {
-		return eachLine(filepath.Join(cfg.Data, "customer.tbl"), func(line string) error {
-			customer, err := strconv.ParseInt(field(line, "|", 0), 10, 64)
-			put(customer, field(line, "|", 6))
-			return err
-		})
+	customer := formats.StringFunc(func(line string) (dstream.Pair[int64, string], error) {
+		key, err := strconv.ParseInt(field(line, "|", 0), 10, 64)
+		return dstream.KV(key, field(line, "|", 6)), err
 	})
+	segments := receivers.FileTable(job, "segments", filepath.Join(cfg.Data, "customer.tbl"), customer,
+		func(c dstream.Pair[int64, string]) dstream.Pair[int64, string] { return c })
 	customers := input(job, cfg, formats.StringFunc(func(order string) (int64, error) {
 		return strconv.ParseInt(field(order, "|", 1), 10, 64)
 	}))
@@ -91,23 +85,4 @@ func field(line string, separator string, index int) string {
 	}
 	line, _, _ = strings.Cut(line, separator)
 	return line
-}
-
-func eachLine(path string, visit func(string) error) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return formats.Lines().Scan(file, func(lines []string, bad []formats.BadRecord) error {
-		if len(bad) > 0 {
-			return fmt.Errorf("%s: %v", path, bad[0])
-		}
-		for _, line := range lines {
-			if err := visit(line); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

@@ -88,10 +88,13 @@ func Keep(ctx context.Context, s store.Store, m *Manifest, name string, at time.
 }
 
 // Settled returns what a point keeps of a manifest that lives on, and so will see to its own open
-// batches and pending output. It shares memory with m.
+// batches and pending output. It shares memory with m, but none that a compaction changes.
 func (m *Manifest) Settled() *Manifest {
 	settled := *m
-	settled.Open, settled.Outputs = nil, maps.Clone(m.Outputs)
+	settled.Open, settled.Outputs, settled.States = nil, maps.Clone(m.Outputs), maps.Clone(m.States)
+	for id, s := range m.States {
+		settled.States[id] = new(*s)
+	}
 	for id, out := range m.Outputs {
 		settled.Outputs[id] = &Output{Name: out.Name, Last: out.Last}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
 	"time"
 
 	"github.com/weirstream/weir/dstream"
@@ -24,6 +25,7 @@ type cut[T any] struct {
 	bytes, rows int64 // how much to take
 	piece       int64 // the size to aim at for a split
 
+	disk    uint64 // of the file's folder
 	splits  []dstream.Split[Range]
 	midLine bool          // the last split ends with no line ending
 	more    bool          // the limits left something that could be read now
@@ -51,6 +53,7 @@ func (c *cut[T]) run(ctx context.Context) error {
 	if c.stale, err = c.changed(content); c.stale || err != nil {
 		return err
 	}
+	c.disk = diskOf(filepath.Dir(c.file.Path))
 	c.final = c.final && content.size == c.file.seen.Size
 	content.size = c.file.seen.Size
 	content.head = content.head[:min(int64(len(content.head)), content.size)]
@@ -230,7 +233,7 @@ func (c *cut[T]) divideTable(content *content) error {
 func (c *cut[T]) add(content *content, start, end, marked, size int64) error {
 	mark, err := markOf(content.raw(), marked)
 	c.stale = c.stale || mark.Length != marked // truncated just now
-	r := Range{Path: c.file.Path, ID: c.file.seen.ID, Mark: mark, Start: start, End: end}
+	r := Range{Path: c.file.Path, ID: c.file.seen.ID, Disk: c.disk, Mark: mark, Start: start, End: end}
 	r.MidLine = c.file.MidLine && start == c.file.Offset
 	c.splits = append(c.splits, dstream.Split[Range]{Range: r, Bytes: size})
 	return err

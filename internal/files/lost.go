@@ -25,20 +25,28 @@ func (s *Source[T]) missing(ctx context.Context, r Range, doubt error, out dstre
 		return fmt.Errorf("looking for %s: %w; make that readable, or remove it to go on without it", r.Path, doubt)
 	case !isFolder(root):
 		return dstream.Permanent(fmt.Errorf("the input folder %s is gone: restore it, or create it empty to go on without its files", root))
-	case unmounted(r):
+	case unmounted(filepath.Dir(r.Path), r.Disk):
 		return dstream.Permanent(fmt.Errorf("%s is gone, and so is the disk that held it: mount that, or create the file empty to go on without it", r.Path))
 	}
 	return s.reportLost(r, out)
 }
 
-// unmounted reports whether what is left of the path to a range's file lies on another device than it did.
-func unmounted(r Range) bool {
-	for path := r.Path; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if stamp, _, err := stat(path); err == nil {
-			return path != r.Path && stamp.ID.Device != r.ID.Device
-		}
+// diskOf returns the device of a folder, or 0. That of a file will not do: links and overlays give it another.
+func diskOf(folder string) uint64 {
+	stamp, _, _ := stat(folder)
+	return stamp.ID.Device
+}
+
+// unmounted reports whether all that is left of a folder which was on a disk is an empty one on another.
+func unmounted(folder string, disk uint64) bool {
+	for !isFolder(folder) && folder != filepath.Dir(folder) {
+		folder = filepath.Dir(folder)
 	}
-	return false
+	if now := diskOf(folder); disk == 0 || now == 0 || now == disk {
+		return false
+	}
+	paths, err := entries(folder)
+	return err == nil && len(paths) == 0
 }
 
 func (s *Source[T]) reportLost(r Range, out dstream.Rows[T]) error {

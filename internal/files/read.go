@@ -26,10 +26,9 @@ func (s *Source[T]) Read(ctx context.Context, r Range, out dstream.Rows[T]) erro
 	if r.Lost {
 		return s.reportLost(r, out)
 	}
-	var c *content
-	var err error
-	for try := 0; c == nil && try < 2; try++ { // one search may run in the midst of a rotation
-		c, err = locate(ctx, r)
+	c, err := locate(ctx, r, nil)
+	if c == nil { // one search may run in the midst of a rotation
+		c, err = locate(ctx, r, s.everyPath())
 	}
 	if c == nil {
 		return s.missing(ctx, r, err, out)
@@ -107,9 +106,17 @@ func (n *lineCounter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// locate opens the file that a range was planned in, which may have been rotated since. If it finds
-// none, an error says that it could not look everywhere.
-func locate(ctx context.Context, r Range) (*content, error) {
+// everyPath lists the input anew, as far as it can.
+func (s *Source[T]) everyPath() (paths []string) {
+	if in, err := resolve(s.path); err == nil {
+		paths, _ = in.list()
+	}
+	return paths
+}
+
+// locate opens the file that a range was planned in, which may have been rotated since, or moved to one of
+// the paths given. If it finds none, an error says that it could not look everywhere.
+func locate(ctx context.Context, r Range, elsewhere []string) (*content, error) {
 	c, doubt := openIfFits(ctx, r.Path, r.Mark)
 	if c != nil {
 		return c, nil
@@ -119,7 +126,7 @@ func locate(ctx context.Context, r Range) (*content, error) {
 		doubt = cmp.Or(doubt, err)
 	}
 	related := func(origin string) bool { return origin == r.Path || origin == family(r.Path) }
-	for _, path := range neighbours {
+	for _, path := range append(neighbours, elsewhere...) {
 		stamp, _, err := stampOf(path)
 		if err == nil && stamp.ID == r.ID || slices.ContainsFunc(origins(path), related) {
 			if c, err = openIfFits(ctx, path, r.Mark); c != nil {

@@ -92,7 +92,7 @@ func TestAPlannedRangeIsGivenUpOnlyIfItsFileIsSurelyGone(t *testing.T) {
 		j.remove("app.log.1")
 	}
 	elsewhere := r
-	elsewhere.ID.Device++
+	elsewhere.Disk++
 	require.ErrorContains(t, j.readOnDriver(elsewhere), "mount")
 	require.Empty(t, j.dead)
 
@@ -101,6 +101,42 @@ func TestAPlannedRangeIsGivenUpOnlyIfItsFileIsSurelyGone(t *testing.T) {
 	require.NoError(t, j.readOnDriver(elsewhere))
 	require.Len(t, j.dead, 2)
 	require.True(t, j.dead[0].Lost && j.dead[1].Lost)
+}
+
+func TestAPlannedRangeIsFoundInAnotherFolderOfTheInput(t *testing.T) {
+	j := textJob(t, "**")
+	j.write("a/f", "one\n")
+	j.write("b/.keep", "")
+	offer := j.plan()
+	j.rename("a/f", "b/f")
+	require.Equal(t, []string{"one"}, j.read(offer))
+}
+
+func TestFilesAreNotReadAgainWhenTheirDiskComesBack(t *testing.T) {
+	other, err := os.MkdirTemp("/dev/shm", "weir")
+	if err != nil {
+		t.Skip("there is no second file system to stand for a disk")
+	}
+	defer os.RemoveAll(other)
+	j := textJob(t, "mnt")
+	mount := func(folder string) {
+		_ = os.Remove(j.path("mnt"))
+		require.NoError(t, os.Symlink(folder, j.path("mnt")))
+	}
+	mount(other)
+	j.write("mnt/f", "one\n")
+	require.Equal(t, []string{"one"}, j.batch())
+
+	mount(t.TempDir())
+	for range 10 {
+		require.Empty(t, j.after(time.Minute))
+	}
+	j.restart()
+	require.Empty(t, j.after(time.Hour))
+	mount(other)
+	j.append("mnt/f", "two\n")
+	require.Equal(t, []string{"two"}, j.after(time.Second))
+	require.Empty(t, j.dead)
 }
 
 func TestAFileThatIsBackWithinAMinuteIsNotReportedLost(t *testing.T) {

@@ -26,6 +26,8 @@ type Position struct {
 	// Stamp is the file as it was last planned, and Done says that nothing of it was left.
 	Stamp Stamp
 	Done  bool
+	// Disk is the device of the file's folder.
+	Disk uint64
 	// Lost says that the file is no longer at Path, and Mourned that its unread rest has been reported.
 	Lost, Mourned bool
 }
@@ -34,6 +36,7 @@ type Position struct {
 type Range struct {
 	Path       string
 	ID         ID
+	Disk       uint64
 	Mark       Mark
 	Start, End int64
 	MidLine    bool

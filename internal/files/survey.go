@@ -119,6 +119,10 @@ func (t *tracker) givenUp(f *file) bool {
 }
 
 func (t *tracker) keepLooking(f *file) bool {
+	if f.misses == 0 && unmounted(filepath.Dir(f.Path), f.Disk) { // so it counts as just gone when its disk is back
+		f.changed = t.now
+		return true
+	}
 	if f.misses++; f.Mark == (Mark{}) || t.givenUp(f) && !f.owesLetter() {
 		t.forget(f)
 		return false
@@ -232,7 +236,7 @@ func (s *search) rotated(ctx context.Context, f *file) error {
 }
 
 func (s *search) move(f *file, path string, stamp Stamp) {
-	f.Path, f.Lost, f.Mourned = path, false, false
+	f.Path, f.Disk, f.Lost, f.Mourned = path, diskOf(filepath.Dir(path)), false, false
 	s.observe(f, stamp)
 	f.Done, f.Stamp = f.finished(), stamp
 	s.index(f)

@@ -62,8 +62,9 @@ func saveKeys(ctx context.Context, s store.Store, dir string, blocks uint64, dat
 		return err
 	}
 	files, err := s.List(ctx, keysFolder(dir))
+	saved := slices.ContainsFunc(files, func(f store.File) bool { return f.Name == name }) // a rival's write may still fail
 	for _, f := range files {
-		if err == nil && f.Name < name {
+		if err == nil && saved && f.Name < name {
 			err = s.Delete(ctx, f.Name)
 		}
 	}

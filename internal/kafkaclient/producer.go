@@ -59,10 +59,10 @@ type Producer struct {
 }
 
 // NewProducer fences every earlier producer of a transactional id. When it returns, their
-// transactions have been committed or aborted.
-func (c *Client) NewProducer(ctx context.Context, name string) (*Producer, error) {
+// transactions have been committed or aborted. The broker aborts one of its own after timeout.
+func (c *Client) NewProducer(ctx context.Context, name string, timeout time.Duration) (*Producer, error) {
 	p := &Producer{client: c, name: name, sequences: map[Partition]*int32{}, enlisted: map[Partition]bool{}}
-	request := &sarama.InitProducerIDRequest{Version: 1, TransactionalID: &name, TransactionTimeout: c.config.Producer.Transaction.Timeout}
+	request := &sarama.InitProducerIDRequest{Version: 1, TransactionalID: &name, TransactionTimeout: timeout}
 	err := p.coordinate(ctx, func() error {
 		reply, err := call(ctx, c, p.coordinator, (*sarama.Broker).InitProducerID, request)
 		if err != nil {

@@ -120,7 +120,9 @@ func (in *Instance) drive() error {
 	}
 	stop()
 	ctx := context.WithoutCancel(in.leaving)
-	if term, unread := election.Read(ctx, in.store); err != nil && unread == nil && term.Holder != in.term.Holder {
+	term, unread := election.Read(ctx, in.store)
+	succeeded := err != nil && unread == nil && term.Holder != in.term.Holder
+	if succeeded || unread != nil && errors.Is(err, journal.ErrFenced) { // in doubt, the others are not dismissed
 		slog.Info("stopped driving", "error", err)
 		in.job.Notify("another instance drives now")
 		in.deposed = min(in.deposed+1, 6)

@@ -107,7 +107,7 @@ func (t *Task) run() (err error) {
 			err = Panicked(r)
 		}
 		err = t.Blame(t.current, err)
-		for _, cleanup := range t.cleanups {
+		for _, cleanup := range slices.Backward(t.cleanups) {
 			cleanup()
 		}
 	}()

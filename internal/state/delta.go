@@ -2,7 +2,6 @@ package state
 
 import (
 	"slices"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/weirstream/weir/internal/block"
@@ -73,7 +72,7 @@ type draft struct {
 	Frame
 	inRuns int
 	sizer  block.Sizer
-	whole  *atomic.Int64 // of an entry with its key
+	whole  *mean // of an entry with its key
 }
 
 func (d *draft) add(ids []table.ID, timers *timers, numbered bool) {
@@ -103,14 +102,23 @@ func (d *draft) write(s *Session) error {
 	if len(d.Times) > 0 {
 		d.padTimes()
 	}
-	rows := d.Record.NumRows()
-	if d.Change == Updated { // weighed by size, but never at under a quarter, for the time to replay it
-		rows = min(rows, max(d.Bytes()/(d.whole.Load()+1), rows/4)+1)
-	}
-	s.layer.Rows += rows
+	s.layer.Rows += d.weight(s.rewrote)
 	err := s.delta.Frame(d.append)
 	d.Block, d.Numbers, d.inRuns = block.Block{Runs: d.Runs[:0], Times: d.Times[:0]}, d.Numbers[:0], 0
 	return err
+}
+
+// weight is the frame's size in entries of average size. An update counts for a quarter at least, for
+// the time to replay it. Large entries that are rewritten count for one, or they would bring on the next rewriting.
+func (d *draft) weight(rewriting bool) int64 {
+	rows, bySize := d.Record.NumRows(), d.Bytes()/(d.whole.Load()+1)
+	switch {
+	case d.Change == Updated:
+		return max(bySize, rows/4) + 1
+	case d.Change == Set && !rewriting && bySize > 2*rows:
+		return bySize
+	}
+	return rows
 }
 
 // pending gathers the rows of the next frame of one kind.

@@ -13,7 +13,7 @@ type Layer struct {
 	Groups GroupSet
 	// Rewritten has the groups whose rewriting it completes, each with the batch in which that began.
 	Rewritten map[int]uint64 `cbor:",omitempty"`
-	Rows      int64          // an update, which has no key, counts for part of one
+	Rows      int64          // its size, in entries of average size
 	Blob      blob.Ref
 }
 

@@ -77,14 +77,9 @@ func (m *Map[K, V]) Table() *table.Table[V] { return &m.table }
 
 // Delete removes key and its timer, if it is there.
 func (m *Map[K, V]) Delete(key K) {
-	id := m.find(key)
-	if id == table.Missing {
-		return
+	if id := m.find(key); id != table.Missing {
+		m.DeleteEntry(id)
 	}
-	if m.saved.has(id) {
-		m.removed = append(m.removed, m.AppendRow(nil, id)[0].Key)
-	}
-	m.forget(id)
 }
 
 func (m *Map[K, V]) forget(id table.ID) {
@@ -128,30 +123,17 @@ func (m *Map[K, V]) AppendRow(dst []table.Pair[K, V], id table.ID) []table.Pair[
 	return m.AppendRows(dst, []table.ID{id})
 }
 
-// Schedule sets the one timer of key, adding the key if need be. [Never] cancels the timer. What the
+// Schedule sets the one timer of an entry that has been edited. [Never] cancels the timer. What the
 // time means, event time or batch time, is up to the operator.
-func (m *Map[K, V]) Schedule(key K, at int64) {
-	id := m.edit(m.access.packer.PackOne(key))[0]
-	m.ScheduleEntry(max(id, -id), at)
-}
-
-// ScheduleEntry is Schedule for an entry that EditAll returned.
-func (m *Map[K, V]) ScheduleEntry(id table.ID, at int64) { m.timers.set(id, at) }
+func (m *Map[K, V]) Schedule(id table.ID, at int64) { m.timers.set(id, at) }
 
 // Due yields the keys whose timers are at or before until, with their times, earliest first. Each
 // timer is cancelled as it fires. The loop may change the map freely, and set timers that are due.
 func (m *Map[K, V]) Due(until int64) iter.Seq2[K, int64] {
 	return func(yield func(K, int64) bool) {
 		var key K
-		m.needDue(until)
-		for {
-			id, at := m.timers.pop(until)
-			if id == table.Missing {
-				return
-			}
-			m.changed.set(id)
-			table.KeyOf(&m.table, m.access.packer, id, &key)
-			if !yield(key, at) {
+		for id, at := range m.DueEntries(until) {
+			if m.KeyOf(id, &key); !yield(key, at) {
 				return
 			}
 		}

@@ -167,7 +167,7 @@ func (a *typedAccess[K, V]) apply(f Frame, wanted groupFinder) error {
 			return open(g, numbers).update(numbers, rows, part(f.Times, first, len(rows)))
 		})
 	}
-	a.def.observe(f.Block)
+	a.def.rowBytes.add(f.Record.NumRows(), f.Bytes(), f.Record.NumRows())
 	return eachRun(f, a.def.rows, &a.set.rows, wanted, func(g *Group, rows []table.Pair[K, V], first int) error {
 		numbers := part(f.Numbers, first, len(rows))
 		m := open(g, numbers)

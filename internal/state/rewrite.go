@@ -55,6 +55,7 @@ func (h *History) lastBatchCost() (rows int64) {
 
 // rewriteSome begins or carries on the rewriting of a group. One that has been to disk is done at once.
 func (s *Session) rewriteSome(g *Group) {
+	s.rewrote = true
 	quota := s.rewrite.Quota
 	whole := quota == 0 || g.mustRewrite || g.account.onDisk()
 	if whole {

@@ -1,10 +1,10 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/weirstream/weir/internal/blob"
-	"github.com/weirstream/weir/internal/block"
 	"github.com/weirstream/weir/internal/table"
 )
 
@@ -15,6 +15,7 @@ type Session struct {
 	rewrite  Rewrite
 	layer    Layer
 	memory   *Memory
+	rewrote  bool // some entries are written though they have not changed
 	unpinned bool // no operator holds a pointer to a value
 	failure  error
 }
@@ -26,6 +27,7 @@ type access interface {
 	outdate(g *Group, whole bool)
 	refresh(g *Group, quota int) (left int)
 	flush(only *draft) error
+	measure() error
 	evict(*Group) error
 	apply(f Frame, wanted groupFinder) error
 }
@@ -75,7 +77,7 @@ func (s *Session) settle(g *Group) error {
 // Finish returns the durable layer of all that was sealed, or nil if there is nothing to record.
 func (s *Session) Finish() (_ *Layer, err error) {
 	for _, m := range s.maps {
-		if err := m.flush(nil); err != nil {
+		if err := cmp.Or(m.measure(), m.flush(nil)); err != nil {
 			return nil, err
 		}
 	}
@@ -94,7 +96,9 @@ type typedAccess[K comparable, V any] struct {
 	set     pending[table.Pair[K, V]]
 	updated pending[table.Pair[struct{}, V]]
 	known   bitset // scratch
-	sampled bool
+
+	samples   []table.Pair[K, V] // not yet measured
+	sampledOf int                // entries in the last map sampled
 
 	// For moving pages, which happens in the midst of other work.
 	pager   *table.Packer[K]
@@ -134,7 +138,7 @@ func (a *typedAccess[K, V]) seal(g *Group) error {
 			a.def.values.Detach(m.table.Value(id))
 		}
 	}
-	if err := a.sample(m); err != nil {
+	if err := a.sample(g, m); err != nil {
 		return err
 	}
 	m.edited, m.numbering = m.edited || len(m.changed) > 0, nil
@@ -149,19 +153,4 @@ func (a *typedAccess[K, V]) seal(g *Group) error {
 	}
 	g.maps[a.def.index] = nil
 	return a.dropPages(m)
-}
-
-// sample measures a few changed entries, once in a session.
-func (a *typedAccess[K, V]) sample(m *Map[K, V]) error {
-	if a.sampled {
-		return nil
-	}
-	for ids := range m.ChangedVectors() {
-		record, err := a.def.rows.Encode(m.AppendRows(nil, ids[:min(len(ids), 16)]))
-		if a.sampled = true; err == nil {
-			a.def.observe(block.Block{Record: record})
-		}
-		return err
-	}
-	return nil
 }

@@ -6,12 +6,8 @@
 package state
 
 import (
-	"cmp"
-	"sync/atomic"
-
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/weirstream/weir/internal/block"
 	"github.com/weirstream/weir/internal/codec"
 	"github.com/weirstream/weir/internal/table"
 )
@@ -48,13 +44,7 @@ type Def[K comparable, V any] struct {
 	rows     *codec.Codec[table.Pair[K, V]]
 	removals *codec.Codec[table.Pair[K, struct{}]]
 	updates  *codec.Codec[table.Pair[struct{}, V]]
-	// rowBytes is about how large an encoded entry is, going by recent ones.
-	rowBytes atomic.Int64
-}
-
-func (d *Def[K, V]) observe(b block.Block) {
-	sample := b.Bytes() / max(b.Record.NumRows(), 1)
-	d.rowBytes.Store((sample + 3*cmp.Or(d.rowBytes.Load(), sample)) / 4)
+	rowBytes mean // of an encoded entry
 }
 
 // Declare adds a map to a layout. It fails if K or V cannot be stored.

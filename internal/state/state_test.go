@@ -97,7 +97,8 @@ func (want model) edit(t *rapid.T, group int, m *Map[int64, string]) {
 			m.Delete(k.key)
 			delete(want, k)
 		case 3:
-			m.Schedule(k.key, at)
+			id, _ := m.EditEntry(k.key)
+			m.Schedule(id, at)
 			want[k] = modelEntry{entry.value, at}
 		case 4:
 			var last int64
@@ -193,6 +194,23 @@ func TestHistoryStaysInProportionToTheState(t *testing.T) {
 		require.Less(t, o.history.Layers[len(o.history.Layers)-1].Rows, int64(testGroups*touched+leastQuota+64), "of a group of 10,000")
 	}
 	require.Positive(t, slices.Min(o.history.Base))
+}
+
+func TestAFewLargeValuesThatChangeOftenDoNotSwellTheHistoryOrTheEstimate(t *testing.T) {
+	const keys, large = 30_000, 100 << 10
+	const stateBytes = 20*keys + testGroups*large
+	o := newOperator(t, nil)
+	for batch := range 200 {
+		o.run(true, o.history.Rewrite(keys), func(_ int, m *Map[int64, string]) {
+			hot, _ := m.Edit(0)
+			*hot = strings.Repeat("x", large)
+			for key := 1; batch == 0 && key < keys/testGroups; key++ {
+				m.Edit(int64(key))
+			}
+		})
+		require.Less(t, o.history.Total.Bytes, int64(8*stateBytes), "after batch %d", batch)
+	}
+	require.Less(t, o.groups[0].Size().Bytes, int64(2*stateBytes))
 }
 
 func TestAGroupIsWholeAtEveryStepOfASlowRewriting(t *testing.T) {

@@ -55,7 +55,7 @@ func Deduplicate[K comparable, T any](in flow.Of[flow.Pair[K, T]], within time.D
 				} else if !p.admit(at, int64(within), clock.Late) {
 					continue
 				}
-				if seen.ScheduleEntry(max(id, -id), p.Newest+int64(within)+1); timed {
+				if seen.Schedule(max(id, -id), p.Newest+int64(within)+1); timed {
 					out.Times = append(out.Times, at)
 				}
 				out.Add(v.Rows[i].Value)

@@ -109,7 +109,7 @@ func (j *latestJoin[K, V, W, U]) update(id table.ID, fresh bool, value stamped[W
 		if *known = value; j.ttl != Forever {
 			expiry = value.Time + int64(j.ttl) + 1
 		}
-		j.values.ScheduleEntry(id, expiry)
+		j.values.Schedule(id, expiry)
 	}
 }
 

@@ -163,10 +163,10 @@ func (p *processor[K, V, S, U]) end(id table.ID, existed bool, emitted int, ok b
 func (p *processor[K, V, S, U]) renew(id table.ID, eventTime int64) {
 	switch {
 	case p.TTL == Forever:
-		p.state.ScheduleEntry(id, state.Never)
+		p.state.Schedule(id, state.Never)
 	case p.Ordered:
-		p.state.ScheduleEntry(id, eventTime+int64(p.TTL))
+		p.state.Schedule(id, eventTime+int64(p.TTL))
 	default:
-		p.state.ScheduleEntry(id, p.call.now+int64(p.TTL))
+		p.state.Schedule(id, p.call.now+int64(p.TTL))
 	}
 }

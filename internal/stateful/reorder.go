@@ -60,7 +60,7 @@ func (s *sorter[T]) release(g *flow.Group, until int64) ([]stamped[T], error) {
 	for page := range slices.Chunk(s.sorted[ready:], pageRows) {
 		id, _ := pages.EditEntry(key)
 		*pages.Value(id) = page // it is copied when the group's batch ends
-		pages.ScheduleEntry(id, page[0].Time)
+		pages.Schedule(id, page[0].Time)
 		key.Page++
 	}
 	return s.sorted[:ready], err
@@ -81,7 +81,7 @@ func (s *sorter[T]) takeDue(pages *state.Map[pageKey, []stamped[T]], until int64
 		if s.rows, *page = append(s.rows, (*page)[:ready]...), (*page)[ready:]; len(*page) == 0 {
 			pages.DeleteEntry(due.Value)
 		} else {
-			pages.ScheduleEntry(due.Value, (*page)[0].Time)
+			pages.Schedule(due.Value, (*page)[0].Time)
 		}
 	}
 }

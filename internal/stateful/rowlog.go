@@ -49,7 +49,7 @@ func (l *rowLogs[T]) add(period int64, row T, expiry int64) address {
 	}
 	length := l.lengths.Value(l.log)
 	if *length == 0 || expiry > l.lengths.TimerOf(l.log) {
-		l.lengths.ScheduleEntry(l.log, expiry)
+		l.lengths.Schedule(l.log, expiry)
 	}
 	at := l.base + *length
 	if *length++; l.page == table.Missing || at%(1<<pageBits) == 0 {

@@ -67,7 +67,7 @@ func (s *rowStore[K, V]) add(rows []flow.Pair[K, V], times []int64) []address {
 		c.From, c.To = min(c.From, at), max(c.To, at)
 		s.panes.find(at)
 		c.Newest = s.logs.add(s.panes.from, link[V]{rows[i].Value, at, c.Newest, c.To}, s.expiry(at))
-		s.chains.ScheduleEntry(max(id, -id), s.expiry(c.To))
+		s.chains.Schedule(max(id, -id), s.expiry(c.To))
 		s.addresses[i] = c.Newest
 	}
 	return s.addresses

@@ -61,7 +61,7 @@ func (s *sessions[K, A]) add(v flow.Vector[flow.Pair[paneKey[K], session[A]]]) e
 		id = max(id, -id)
 		list := s.open.Value(id)
 		*list = s.insert(*list, v.Rows[i].Value)
-		s.open.ScheduleEntry(id, (*list)[0].End)
+		s.open.Schedule(id, (*list)[0].End)
 	}
 	return nil
 }
@@ -87,7 +87,7 @@ func (s *sessions[K, A]) close(until int64) {
 		if *s.open.Value(id) = list; len(list) == 0 {
 			s.open.DeleteEntry(id)
 		} else {
-			s.open.ScheduleEntry(id, list[0].End)
+			s.open.Schedule(id, list[0].End)
 		}
 	}
 }

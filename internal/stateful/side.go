@@ -116,7 +116,7 @@ func (p *prober[K, V, W]) store() {
 		if own.outer && p.alone[i] {
 			id, _ := own.lone.EditEntry(at)
 			*own.lone.Value(id) = p.kept[i].Key
-			own.lone.ScheduleEntry(id, own.expiry(p.times[i]))
+			own.lone.Schedule(id, own.expiry(p.times[i]))
 		}
 	}
 }

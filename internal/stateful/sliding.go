@@ -54,7 +54,7 @@ func (s *slider[K, A]) close(g *flow.Group, until int64) {
 		if s.slide(s.key.Key, c, until); c.Head == c.Tail {
 			s.cursors.DeleteEntry(id)
 		} else {
-			s.cursors.ScheduleEntry(id, c.End)
+			s.cursors.Schedule(id, c.End)
 		}
 	}
 }
@@ -73,7 +73,7 @@ func (s *slider[K, A]) push(key K, pane stamped[A]) {
 	slot, _ := s.queues.Edit(paneKey[K]{key, indexOf(c.Tail)})
 	*slot = pane
 	c.Tail++
-	s.cursors.ScheduleEntry(id, c.End)
+	s.cursors.Schedule(id, c.End)
 }
 
 // slide emits the key's windows that end by until, and drops the panes that they leave behind.

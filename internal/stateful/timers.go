@@ -22,7 +22,7 @@ func (p *processor[K, V, S, U]) changeTimer(change timerChange) {
 		if Domain(domain) == change.domain && change.at != state.Never {
 			id, _ := alarms.EditEntry(key)
 			*alarms.Value(id) = p.call.time
-			alarms.ScheduleEntry(id, change.at)
+			alarms.Schedule(id, change.at)
 		} else if alarms.Len() > 0 {
 			alarms.Delete(key)
 		}

@@ -134,7 +134,7 @@ func (f *fixed[K, A]) add(v flow.Vector[flow.Pair[paneKey[K], A]]) error {
 	for i, id := range state.EditAll(f.open, v.Rows) {
 		if row := &v.Rows[i]; id < 0 {
 			*f.open.Value(-id) = row.Value
-			f.open.ScheduleEntry(-id, f.entries.start(row.Key.Pane)+f.length)
+			f.open.Schedule(-id, f.entries.start(row.Key.Pane)+f.length)
 		} else {
 			value := f.open.Value(id)
 			*value = f.merge(*value, row.Value)

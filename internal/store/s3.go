@@ -41,10 +41,12 @@ func openS3(ctx context.Context, location string) (Store, error) {
 		return nil, err
 	}
 	folder := strings.Trim(u.Path, "/")
+	s := &s3{bucket: bucket, location: "s3://" + path.Join(u.Host, folder)}
+	persevere(bucket, &s.exclusive)
 	if folder != "" {
-		bucket = blob.PrefixedBucket(bucket, folder+"/")
+		s.bucket = blob.PrefixedBucket(bucket, folder+"/")
 	}
-	return &s3{bucket: bucket, location: "s3://" + path.Join(u.Host, folder)}, nil
+	return s, nil
 }
 
 // failure puts an error in the terms of Store. A missing bucket is a mistake, not a missing file.
@@ -129,7 +131,7 @@ func (s *s3) Open(ctx context.Context, name string, offset int64) (io.ReadCloser
 	if err != nil {
 		return nil, s.failure(OpOpen, name, err)
 	}
-	return r, nil
+	return download{r}, nil
 }
 
 func (s *s3) Size(ctx context.Context, name string) (int64, error) {

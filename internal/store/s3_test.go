@@ -1,12 +1,14 @@
 package store_test
 
 import (
+	"io"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -66,4 +68,46 @@ func TestS3CommitSurvivesALostAnswer(t *testing.T) {
 	put(t, s, "f", "once")
 	require.EqualValues(t, 2, puts.Load())
 	require.Equal(t, "once", get(t, s, "f"))
+}
+
+// mockS3 opens a store on a server that only refuses to create a file twice, and leaves the file "f" to serve.
+func mockS3(t *testing.T, serve http.HandlerFunc) store.Store {
+	var created sync.Map
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/f") {
+			serve(w, r)
+		} else if _, taken := created.LoadOrStore(r.URL.Path, true); taken && r.Method == http.MethodPut {
+			w.WriteHeader(http.StatusPreconditionFailed)
+			_, _ = io.WriteString(w, "<Error><Code>PreconditionFailed</Code></Error>")
+		}
+	}))
+	t.Cleanup(server.Close)
+	t.Setenv("AWS_ACCESS_KEY_ID", "test")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "test")
+	return open(t, "s3://bucket/job?use_path_style=true&region=test&endpoint="+server.URL)
+}
+
+func TestS3DownloadThatBreaksOffIsNotAShortFile(t *testing.T) {
+	s := mockS3(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "100")
+		_, _ = io.WriteString(w, "the start")
+	})
+	_, err := store.Get(t.Context(), s, "f")
+	require.ErrorContains(t, err, "broke off")
+	require.NotErrorIs(t, err, io.ErrUnexpectedEOF)
+}
+
+func TestS3IsTriedLongerOnceItHasWorked(t *testing.T) {
+	var tries atomic.Int64
+	s := mockS3(t, func(w http.ResponseWriter, _ *http.Request) {
+		if tries.Add(1) <= 8 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	store.SkipBackOff(s)
+	_, err := s.Size(t.Context(), "f")
+	require.ErrorContains(t, err, "503")
+	require.EqualValues(t, 3, tries.Load())
+	put(t, s, "f", "after five more failures")
+	require.EqualValues(t, 9, tries.Load())
 }

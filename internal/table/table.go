@@ -67,6 +67,17 @@ func AppendRows[K comparable, V any](dst []Pair[K, V], t *Table[V], p *Packer[K]
 // All yields every entry. The loop may delete entries.
 func (t *Table[V]) All() iter.Seq[ID] { return t.index.all() }
 
+// Pick returns an entry that only looks random, since a number decides it. In a table that is mostly
+// vacant it may give up, and return Missing.
+func (t *Table[V]) Pick(number uint64) ID {
+	for try := range uint64(32) {
+		if id := (key{number, try}).bucket(pageSeed, len(t.index.keys)); t.index.keys[id].hi != vacantTag {
+			return ID(id)
+		}
+	}
+	return Missing
+}
+
 // Vectors yields every entry, some at a time.
 func (t *Table[V]) Vectors() iter.Seq[[]ID] { return t.index.vectors() }
 

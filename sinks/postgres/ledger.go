@@ -85,8 +85,9 @@ func (l ledger) record(ctx context.Context, seq uint64, refused []sift.Refusal) 
 	var refusals []refusal
 	var batch pgx.Batch
 	for _, r := range refused {
-		refusals = append(refusals, refusal{r.Index, r.Err.Error()})
-		batch.Queue("INSERT INTO "+l.refusals+" VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING", l.output.Checkpoint, l.output.ID, seq, r.Index, r.Err.Error())
+		reason := explain(r.Err)
+		refusals = append(refusals, refusal{r.Index, reason})
+		batch.Queue("INSERT INTO "+l.refusals+" VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING", l.output.Checkpoint, l.output.ID, seq, r.Index, reason)
 	}
 	return refusals, l.conn.SendBatch(ctx, &batch).Close()
 }

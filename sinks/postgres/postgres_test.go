@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -291,4 +292,70 @@ func BenchmarkSink(b *testing.B) {
 	}
 	run("append", unkeyed, (*database).appendTotals)
 	run("upsert", keyed, (*database).upsertTotals)
+}
+
+type rawValue []byte
+
+func (r rawValue) Value() (driver.Value, error) { return []byte(r), nil }
+
+func TestTheBytesOfAValuerAreBinaryOnlyForBytea(t *testing.T) {
+	type row struct {
+		Doc, Note, Blob, Empty, Absent rawValue
+		Blobs                          []rawValue
+		Text                           sql.NullString
+		Took, Back                     time.Duration
+	}
+	db := newDatabase(t, `CREATE DOMAIN blob AS bytea;
+		CREATE TABLE t (doc jsonb, note text, blob blob, empty bytea, absent bytea, blobs bytea[], text text, took interval, back interval)`)
+	out := outboxtest.New(t, postgres.Append[row](db.url, db.schema+".t"))
+	out.Add(row{
+		Doc: rawValue(`{"a":"\n"}`), Note: rawValue("é\t\\"), Blob: rawValue("\\\x00\xff\n\\n"), Empty: rawValue{}, Blobs: []rawValue{{1}},
+		Text: sql.NullString{String: `\x41`, Valid: true}, Took: 100*time.Hour + time.Microsecond, Back: -61*time.Minute - time.Millisecond,
+	})
+	require.Empty(t, out.Open().Publish(1, 1))
+	require.JSONEq(t, `{"doc":{"a":"\n"}, "note":"é\t\\", "blob":"\\x5c00ff0a5c6e", "empty":"\\x", "absent":null, "blobs":["\\x01"], "text":"\\x41",
+		"took":"100:00:00.000001", "back":"-01:01:00.001"}`, db.strings("SELECT to_json(t)::text FROM t")[0])
+}
+
+func TestFaultsOfTheTableAreNotDeadLetters(t *testing.T) {
+	for name, c := range map[string]struct{ setup, fault, says, cure string }{
+		"a widened column": {keyed, "ALTER TABLE totals ALTER amount TYPE bigint", "columns have changed", ""},
+		"a new column": {
+			keyed, "ALTER TABLE totals ALTER amount TYPE bigint, ADD note text NOT NULL", "columns have changed", "ALTER TABLE totals ALTER note SET DEFAULT ''",
+		},
+		"a missing partition": {
+			"CREATE TABLE totals (region text PRIMARY KEY, amount bigint) PARTITION BY LIST (region)", "",
+			"(region) = (a); create that partition", "CREATE TABLE rest PARTITION OF totals DEFAULT",
+		},
+		"a spent sequence": {
+			"CREATE TABLE totals (id smallserial, region text PRIMARY KEY, amount bigint)", "SELECT setval('totals_id_seq', 32767)",
+			"maximum value", "ALTER SEQUENCE totals_id_seq RESTART",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := newDatabase(t, c.setup)
+			out := db.upsertTotals()
+			driver := out.Open()
+			db.exec(c.fault)
+			_, err := driver.Try(1, out.Add(total{"a", 1 << 40}))
+			require.ErrorContains(t, err, c.says)
+			require.False(t, fault.IsPermanent(err))
+			db.exec(c.cure)
+			require.Empty(t, driver.Publish(1, 1))
+			require.Equal(t, "a1099511627776", db.totals())
+		})
+	}
+}
+
+func TestOneRowCannotHoldUpTheRest(t *testing.T) {
+	db := newDatabase(t, keyed+`; CREATE FUNCTION fold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN new.region = lower(new.region); RETURN new; END $$;
+		CREATE TRIGGER fold BEFORE INSERT ON totals FOR EACH ROW EXECUTE FUNCTION fold(); CREATE TABLE queries (region tsquery, amount int)`)
+	out := db.upsertTotals()
+	require.Empty(t, out.Open().Publish(1, out.Add(total{"a", 1}, total{"A", 2})))
+	require.Equal(t, "a2", db.totals())
+
+	out = outboxtest.New(t, postgres.Append[total](db.url, db.schema+".queries"))
+	rejected := out.Open().Publish(1, out.Add(total{"a & b", 1}, total{"a b", 2}))
+	require.Len(t, rejected, 1)
+	require.Contains(t, rejected[0].Error, `column region: "a b"`)
 }

@@ -7,11 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/weirstream/weir/dstream"
 	"github.com/weirstream/weir/internal/sift"
@@ -26,6 +24,8 @@ type publisher struct {
 	conn    *pgx.Conn
 	catalog table
 	ledger  ledger
+
+	admitted bool // the server has let it in, at some time
 }
 
 func (p *publisher) connect(ctx context.Context) (err error) {
@@ -34,11 +34,15 @@ func (p *publisher) connect(ctx context.Context) (err error) {
 		return dstream.Permanent(errors.New("the connection string is not valid, or names a file that cannot be read; it looks like postgres://USER:PASSWORD@HOST:PORT/DATABASE"))
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 30*time.Second)
+	if config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement { // a pooler may not keep prepared statements
+		config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	}
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "weir "+p.output.Job)
 	if p.conn, err = pgx.ConnectConfig(ctx, config); err != nil {
 		return err
 	}
+	p.admitted = true
 	if p.catalog, err = describe(ctx, p.conn, p.table); err != nil {
 		return err
 	}
@@ -56,9 +60,10 @@ func (p *publisher) Close() error {
 	return conn.Close(ctx)
 }
 
-// begin has constraints checked at once, while the row at fault can still be set aside, and makes
-// the commit durable whatever the server's default.
+// begin has constraints checked at once, while the row at fault can still be set aside, lets a long wait
+// for a lock show as a failure, and makes the commit durable whatever the server's default.
 const begin = `BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE;
+	SELECT set_config('lock_timeout', '1min', true) WHERE current_setting('lock_timeout') = '0';
 	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
 
 // transact runs work in a transaction.
@@ -66,7 +71,7 @@ func (p *publisher) transact(ctx context.Context, work func() error) (err error)
 	defer func() {
 		if err != nil {
 			_ = p.Close() // rolls back
-			err = classify(fmt.Errorf("PostgreSQL table %q: %w", p.table, err))
+			err = classify(fmt.Errorf("PostgreSQL table %q: %w", p.table, err), p.admitted)
 		}
 	}()
 	if p.conn == nil {
@@ -112,8 +117,21 @@ func (p *publisher) Publish(ctx context.Context, delivery dstream.Delivery) erro
 				return err
 			}
 		}
+		if err := p.checkUnaltered(ctx); err != nil {
+			return err
+		}
 		return p.ledger.mark(ctx, max(published, delivery.Last))
 	})
+}
+
+// checkUnaltered fails a delivery that was loaded, or refused, for columns that have since changed. It
+// comes last, since loading waits for any ALTER TABLE that is under way.
+func (p *publisher) checkUnaltered(ctx context.Context) error {
+	now, err := describe(ctx, p.conn, p.table)
+	if err == nil && !slices.Equal(now.columns, p.catalog.columns) {
+		return errors.New("its columns have changed, so the rows will be written again")
+	}
+	return err
 }
 
 func (p *publisher) publishPart(ctx context.Context, part dstream.Part, done bool, reject func(dstream.DeadLetter)) (err error) {
@@ -142,25 +160,4 @@ func (p *publisher) write(ctx context.Context, seq uint64, header []byte, lines 
 		return nil, err
 	}
 	return p.ledger.record(ctx, seq, refused)
-}
-
-// blamesRow reports whether the server refused a row for its values: bad data, a broken constraint
-// or check option, an entry too large for an index, or an exception that a trigger raised.
-func blamesRow(err error) bool { return hasState(err, "22", "23", "44", "54000", "P0001") }
-
-// classify marks as permanent the errors that need someone to change the schema or a privilege.
-func classify(err error) error {
-	if hasState(err, "42P10") {
-		err = fmt.Errorf("%w; add a primary key or unique constraint on the key's columns", err)
-	}
-	if hasState(err, "0A", "28", "3D", "3F", "42") {
-		return dstream.Permanent(err)
-	}
-	return err
-}
-
-// hasState reports whether err is from the server, with a SQLSTATE that starts with one of prefixes.
-func hasState(err error, prefixes ...string) bool {
-	server, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(server.Code, prefix) })
 }

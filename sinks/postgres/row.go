@@ -1,7 +1,9 @@
 package postgres
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -77,6 +79,8 @@ func (l *layout) appendRow(b []byte, row reflect.Value) ([]byte, error) {
 	for i, text := range l.texts {
 		with, err := text(b, row.FieldByIndex(l.paths[i]))
 		switch {
+		case errors.Is(err, errRaw):
+			b = escapeRaw(with, len(b))
 		case err != nil:
 			return nil, fmt.Errorf("field %s: %w", row.Type().FieldByIndex(l.paths[i]).Name, err)
 		case with == nil:
@@ -90,7 +94,10 @@ func (l *layout) appendRow(b []byte, row reflect.Value) ([]byte, error) {
 	return b, nil
 }
 
-var copyEscaper = strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`, "\x00", `\000`)
+var (
+	copyEscaper   = strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`, "\x00", `\000`)
+	copyUnescaper = strings.NewReplacer(`\\`, `\`, `\t`, "\t", `\n`, "\n", `\r`, "\r", `\000`, "\x00")
+)
 
 // escape makes b[from:] one field of a line.
 func escape(b []byte, from int) []byte {
@@ -100,4 +107,30 @@ func escape(b []byte, from int) []byte {
 		}
 	}
 	return b
+}
+
+// escapeRaw is escape, but writes the first byte in COPY's hexadecimal form, which no other field starts with.
+func escapeRaw(b []byte, from int) []byte {
+	if len(b) == from {
+		return b
+	}
+	first, rest := b[from], copyEscaper.Replace(string(b[from+1:]))
+	return fmt.Appendf(b[:from], `\x%02x%s`, first, rest)
+}
+
+// joinFor joins lines, and gives the raw fields of binary columns the form of a bytea.
+func joinFor(columns []column, lines [][]byte) (data []byte) {
+	if !slices.ContainsFunc(columns, func(c column) bool { return c.Binary }) {
+		return bytes.Join(lines, nil)
+	}
+	for _, line := range lines {
+		for i, field := range bytes.Split(line[:len(line)-1], []byte("\t")) {
+			if columns[i].Binary && bytes.HasPrefix(field, []byte(`\x`)) {
+				field = fmt.Appendf(nil, `\%s%x`, field[:4], copyUnescaper.Replace(string(field[4:])))
+			}
+			data = append(append(data, field...), '\t')
+		}
+		data[len(data)-1] = '\n'
+	}
+	return data
 }

@@ -26,6 +26,7 @@ type column struct {
 	Type string // in SQL, quoted by the server
 	// Required says that neither a default nor a trigger could fill the column, and it cannot be null.
 	Required bool
+	Binary   bool // bytea, or a domain over it
 }
 
 func quote(parts ...string) string { return pgx.Identifier(parts).Sanitize() }
@@ -42,7 +43,8 @@ func describe(ctx context.Context, conn *pgx.Conn, name string) (t table, err er
 	}
 	rows, _ := conn.Query(ctx, `SELECT attname, format_type(atttypid, atttypmod),
 			attnotnull AND NOT atthasdef AND attidentity = '' AND typdefault IS NULL
-				AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = attrelid AND NOT tgisinternal)
+				AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = attrelid AND NOT tgisinternal),
+			typoutput = 'byteaout'::regproc
 		FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
 		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, quoted)
 	t.columns, err = pgx.CollectRows(rows, pgx.RowToStructByPos[column])
@@ -79,7 +81,10 @@ func (f fieldName) fits(column string) bool {
 }
 
 // A loader is the statements that put lines into the table: before, COPY, and after.
-type loader struct{ before, copy, after string }
+type loader struct {
+	before, copy, after string
+	columns             []column
+}
 
 // loader returns the loader for parts with a given header. It upserts if there is a key.
 func (t table) loader(headerLine []byte, key []string) (loader, error) {
@@ -100,7 +105,7 @@ func (t table) loader(headerLine []byte, key []string) (loader, error) {
 	}
 	target, list := quote(t.schema, t.name), strings.Join(names, ", ")
 	if key == nil {
-		return loader{copy: fmt.Sprintf("COPY %s (%s) FROM STDIN", target, list)}, nil
+		return loader{copy: fmt.Sprintf("COPY %s (%s) FROM STDIN", target, list), columns: columns}, nil
 	}
 	if len(keys) < len(key) {
 		return loader{}, dstream.Permanent(fmt.Errorf("the key %q must be among the columns that the rows fill: %s", key, list))
@@ -116,6 +121,7 @@ func (t table) loader(headerLine []byte, key []string) (loader, error) {
 		copy:   fmt.Sprintf("COPY %s (%s) FROM STDIN", stage, list),
 		after: fmt.Sprintf("INSERT INTO %[1]s (%[2]s) SELECT DISTINCT ON (%[3]s) %[2]s FROM %[4]s ORDER BY %[3]s, weir_order DESC ON CONFLICT (%[3]s) DO %[5]s; TRUNCATE %[4]s",
 			target, list, strings.Join(keys, ", "), stage, action),
+		columns: columns,
 	}, nil
 }
 
@@ -124,8 +130,10 @@ func (l loader) load(ctx context.Context, conn *pgx.Conn, lines [][]byte) error 
 	if _, err := conn.Exec(ctx, l.before+"; SAVEPOINT weir"); err != nil {
 		return err
 	}
-	_, err := conn.PgConn().CopyFrom(ctx, bytes.NewReader(bytes.Join(lines, nil)), l.copy)
-	if err == nil {
+	_, err := conn.PgConn().CopyFrom(ctx, bytes.NewReader(joinFor(l.columns, lines)), l.copy)
+	if hasState(err, "42601") && len(lines) > 0 {
+		err = unparsed{err}
+	} else if err == nil {
 		_, err = conn.Exec(ctx, l.after+"; RELEASE weir")
 	}
 	if blamesRow(err) {

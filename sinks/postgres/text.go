@@ -4,6 +4,7 @@ import (
 	"database/sql/driver"
 	"encoding"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -16,6 +17,10 @@ import (
 // A textFunc appends an addressable value as PostgreSQL reads it. It returns nil for NULL; b is
 // never nil. Tasks do not know the columns' types, so they write text and the server converts it.
 type textFunc func(b []byte, v reflect.Value) ([]byte, error)
+
+// errRaw is no failure. It says that a textFunc has appended the bytes of a Valuer, which are binary data
+// for a bytea column and text for any other.
+var errRaw = errors.New("raw bytes")
 
 var arrayEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
@@ -61,7 +66,8 @@ func ownText(t reflect.Type) textFunc {
 		}
 	case *time.Duration:
 		return func(b []byte, v reflect.Value) ([]byte, error) {
-			return append(strconv.AppendInt(b, time.Duration(v.Int()).Microseconds(), 10), " microseconds"...), nil
+			micros := time.Duration(v.Int()).Microseconds() // before version 15, each part must fit 32 bits
+			return fmt.Appendf(b, "%+d hours %+d seconds %+d microseconds", micros/3600e6, micros%3600e6/1e6, micros%1e6), nil
 		}
 	case driver.Valuer:
 		return valuerText
@@ -86,6 +92,9 @@ func valuerText(b []byte, v reflect.Value) ([]byte, error) {
 	}
 	if !driver.IsValue(value) {
 		return nil, fmt.Errorf("its Value method returned a %T", value)
+	}
+	if raw, ok := value.([]byte); ok && raw != nil {
+		return append(b, raw...), errRaw
 	}
 	plain := reflect.New(reflect.TypeOf(value)).Elem()
 	plain.Set(reflect.ValueOf(value))
@@ -146,6 +155,8 @@ func listText(element reflect.Type) textFunc {
 				b = append(b, ',')
 			}
 			switch with, err := text(b, v.Index(i)); {
+			case errors.Is(err, errRaw):
+				b = append(b, `"\\x`+hex.EncodeToString(with[len(b):])+`"`...)
 			case err != nil:
 				return nil, err
 			case with == nil:
