@@ -3,17 +3,15 @@ package driver
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/weirstream/weir/internal/checkpoint"
+	"github.com/weirstream/weir/internal/cluster"
 	"github.com/weirstream/weir/internal/journal"
 	"github.com/weirstream/weir/internal/store"
 )
@@ -35,7 +33,7 @@ var errChecked = errors.New("checked")
 
 func (d *Driver) openCheckpoint() error {
 	job := checkpoint.Job{
-		Name: d.name, Build: buildID(), Graph: d.graph, Subjects: map[int]string{}, KeyGroups: d.settings.KeyGroups,
+		Name: d.name, Build: cluster.ShortBuildID(), Graph: d.graph, Subjects: map[int]string{}, KeyGroups: d.settings.KeyGroups,
 		Rename: d.settings.Rename, Drop: d.settings.Drop,
 	}
 	experiment := !d.graph.HasEffects()
@@ -60,20 +58,6 @@ func (d *Driver) openCheckpoint() error {
 	}
 	return err
 }
-
-// buildID tells builds apart without the cost of hashing the binary: the linker puts a hash of the
-// rest near its start. It is empty if the binary cannot be read.
-var buildID = sync.OnceValue(func() string {
-	path, _ := os.Executable()
-	binary, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer binary.Close()
-	hash := sha256.New()
-	_, _ = io.CopyN(hash, binary, 64<<10)
-	return fmt.Sprintf("%x", hash.Sum(nil)[:6])
-})
 
 // openStore chooses where the checkpoint lies. An experiment, which leaves no trace outside, gets a
 // temporary one unless told otherwise, so that running it again repeats it.
@@ -194,31 +178,8 @@ func (d *Driver) keepClean() {
 	}
 }
 
-func (d *Driver) repeat(period time.Duration, chore func()) {
-	for ticks := time.Tick(period); ; chore() {
-		select {
-		case <-d.ctx.Done():
-			return
-		case <-ticks:
-		}
-	}
-}
-
-// lasting is the context of writes to the log. Cancelling one would end the log, which is closed in
-// good order even after a failure.
-func (d *Driver) lasting() context.Context { return context.WithoutCancel(d.ctx) }
-
 func (d *Driver) clean() {
 	d.warnOrYield("cannot clean the checkpoint", d.checkpoint.Clean(d.lasting()))
-}
-
-// warnOrYield reports the failure of a chore, which ends the job only if another run has taken over.
-func (d *Driver) warnOrYield(message string, err error) {
-	if errors.Is(err, journal.ErrFenced) {
-		d.fail(err)
-	} else if err != nil {
-		d.log.Warn(message, "error", err)
-	}
 }
 
 func (d *Driver) closeCheckpoint() error {

@@ -29,7 +29,8 @@ type ledger struct {
 func (d *Driver) openLedger() {
 	l := &d.ledger
 	d.checkpoint.View(func(m *checkpoint.Manifest) {
-		if l.batch, l.time, l.final = m.Batch, m.Time, m.Final; m.Batch == 0 {
+		l.batch, l.time, l.final = m.Batch, m.Time, m.Final
+		if m.Batch == 0 {
 			l.time = d.batchTime(d.now())
 		}
 	})
@@ -55,7 +56,8 @@ func (d *Driver) completePlan(p *checkpoint.Plan) {
 			continue
 		}
 		input := &checkpoint.Input{Marks: plan.Marks{Late: s.closed, Close: s.closed}}
-		if p.Inputs[s.id] = input; s.watermark != nil {
+		p.Inputs[s.id] = input
+		if s.watermark != nil {
 			input.Marks.Close = max(s.closed, s.watermark.Value())
 		}
 	}

@@ -65,11 +65,12 @@ func TestStatusAnswersWhileASourceHoldsTheLoop(t *testing.T) {
 }
 
 func TestStatusDescribesTheJobAsItWasWritten(t *testing.T) {
-	w := watch(t, map[string]string{"interval": "10ms", "ui": "127.0.0.1:0", "on_error": "dead-letter", "batch.max_bytes": "800B"}, func(job *dstream.Job) {
+	w := watch(t, map[string]string{"interval": "10ms", "ui": "127.0.0.1:0", "on_error": "set-aside", "batch.max_bytes": "800B"}, func(job *dstream.Job) {
 		dstream.NewTable(job, "rates", func(context.Context, func(int, int)) error { return nil })
 		timed := dstream.WithEventTime(scripted{arrived: atOnce(300)}.read(job), dstream.MaxDelay(0), func(i int64) time.Time { return time.Unix(i%299, 0) })
 		checked := dstream.TryMap(timed, func(ctx context.Context, i int64) (dstream.Pair[string, int64], error) {
-			if dstream.Counter("seen").Add(ctx, 1); i == 7 {
+			dstream.Counter("seen").Add(ctx, 1)
+			if i == 7 {
 				return dstream.KV("", i), errors.New("unlucky")
 			}
 			return dstream.KV("all", i), nil

@@ -10,9 +10,9 @@ package driver
 // they start. The files, by part:
 //
 //	starting      main, run, program, driver, memory, feedback
-//	the loop      loop, pace, execute, commit, rewind, hooks
+//	the loop      loop, pace, execute, commit, rewind, hooks, chores
 //	checkpoint    checkpoint, takeover, restorepoints, replace
-//	input         sources, receivers, watermarks, aligned, tables
+//	input         sources, input, confirm, undecodable, receivers, watermarks, aligned, tables
 //	output        outputs, over package outbox
 //	executors     roster, admit, handover, and worker for the other end
 //	scaling       shuffles, scaling, rebalance, moves

@@ -137,7 +137,8 @@ func (d *Driver) open() (err error) {
 func (d *Driver) checkOperators(settings Settings) error {
 	var labels, roots []string
 	for _, n := range d.graph.Nodes {
-		if labels = append(labels, n.Label); n.IsRoot() || n.Name != "" {
+		labels = append(labels, n.Label)
+		if n.IsRoot() || n.Name != "" {
 			roots = append(roots, n.Label)
 		}
 	}

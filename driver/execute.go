@@ -200,7 +200,8 @@ func (d *Driver) reported(x *execution, r executor.Report) {
 	if x != d.running || x.over || a.cancelled {
 		return
 	}
-	if a.Report, a.ended = r, time.Now(); r.Failure == nil {
+	a.Report, a.ended = r, time.Now()
+	if r.Failure == nil {
 		d.decide(scheduler.Succeeded{Attempt: a.ID, Took: r.Took})
 		return
 	}

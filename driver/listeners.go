@@ -61,12 +61,14 @@ func (d *Driver) announceSource(s *source) {
 	}
 	if problem != "" && problem != s.announcedProblem {
 		err := errors.New(problem)
-		if noteTrouble(&s.trouble, err); r != nil {
+		noteTrouble(&s.trouble, err)
+		if r != nil {
 			d.listeners.receivers.Tell(dstream.ReceiverEvent{Source: s.node.Label, Executor: s.announcedHost, State: dstream.ReceiverFailed, Err: err})
 		}
 	}
 	s.announcedProblem, s.trouble.Failing = problem, problem != ""
-	if s.announcedEnd = s.ended; s.ended {
+	s.announcedEnd = s.ended
+	if s.ended {
 		d.announceHost(s, "")
 	}
 }
@@ -74,7 +76,8 @@ func (d *Driver) announceSource(s *source) {
 // announceHost tells listeners if a receiver has moved; the empty host is none.
 func (d *Driver) announceHost(s *source, host string) {
 	old := s.announcedHost
-	if s.announcedHost = host; old != host && old != "" {
+	s.announcedHost = host
+	if old != host && old != "" {
 		d.listeners.receivers.Tell(dstream.ReceiverEvent{Source: s.node.Label, Executor: old, State: dstream.ReceiverStopped})
 	}
 	if old != host && host != "" {

@@ -85,7 +85,8 @@ func (s *shuffle) dropCopies(useless func(to scheduler.ExecutorID, c *copying) b
 // settled reports whether the wanted workers are there and no state is waiting to move.
 func (d *Driver) settled() bool {
 	for _, s := range d.shuffles {
-		if d.lay(s); len(d.scheduler.Moves(s.node.ID)) > 0 {
+		d.lay(s)
+		if len(d.scheduler.Moves(s.node.ID)) > 0 {
 			return false
 		}
 	}

@@ -22,7 +22,8 @@ func operatorsOf(g *plan.Graph) (operators []*operator, indexOf []int) {
 	for _, n := range slices.Backward(g.Nodes) {
 		if len(n.Consumers) == 1 {
 			if next := of[n.Consumers[0].Node]; next.last.Origin == n.Origin && (!matters(n) || !matters(next.head)) {
-				if of[n.ID] = next; matters(n) {
+				of[n.ID] = next
+				if matters(n) {
 					next.head = n
 				}
 				continue
@@ -47,7 +48,8 @@ func (d *Driver) describeOperator(o *operator) api.Operator {
 	n := o.head
 	described := api.Operator{Name: n.Label, Named: n.Name != "", Op: n.Op, Site: n.Site, Inputs: o.inputs, InPlace: n.InPlace}
 	if s := d.shuffles[n.ID]; s != nil {
-		if described.Partitions = len(s.layout.Partitions); n.State != nil {
+		described.Partitions = len(s.layout.Partitions)
+		if n.State != nil {
 			described.State = new(api.State(s.size))
 		}
 	}

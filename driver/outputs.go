@@ -60,7 +60,8 @@ func (d *Driver) newOutbox(checkpointID string, id int, s sink) (*outbox.Outbox,
 		Output:     dstream.Output{Job: d.name, Checkpoint: checkpointID, ID: id},
 		Checkpoint: d.checkpoint.Log, Log: d.log, Explain: d.checkpointError, Delivered: d.outboxMoved,
 		Tried: func(event dstream.OutputEvent, rejected []plan.Letter) {
-			if d.reports.addLetters(rejected); id != checkpoint.DeadLetters {
+			d.reports.addLetters(rejected)
+			if id != checkpoint.DeadLetters {
 				d.listeners.outputs.Tell(event)
 			}
 		},

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/weirstream/weir/internal/checkpoint"
+	"github.com/weirstream/weir/internal/config"
 	"github.com/weirstream/weir/internal/wire"
 )
 
@@ -31,7 +32,7 @@ const overridesNote = "overrides"
 // configured returns the value that a dial has without its override.
 func (d *Driver) configured(at dial) string {
 	if at.Kind == settingDial {
-		return d.scaling.untuned.Text(at.Name)
+		return config.Text(d.scaling.untuned, at.Name)
 	}
 	return strconv.Itoa(d.configuredCount(at))
 }
@@ -45,7 +46,8 @@ func (d *Driver) isStale(at dial, o override) bool { return o.Configured != d.co
 func (d *Driver) loadOverrides() error {
 	var note []byte
 	d.checkpoint.View(func(m *checkpoint.Manifest) { note = m.Notes[overridesNote] })
-	if d.scaling.untuned, d.scaling.overrides = d.settings, map[dial]override{}; note == nil {
+	d.scaling.untuned, d.scaling.overrides = d.settings, map[dial]override{}
+	if note == nil {
 		return nil
 	}
 	overrides, err := wire.Decode[[]override](note)
@@ -63,7 +65,8 @@ func (d *Driver) loadOverrides() error {
 
 func (d *Driver) dropOverrides(unwanted func(dial, override) bool) error {
 	had := len(d.scaling.overrides)
-	if maps.DeleteFunc(d.scaling.overrides, unwanted); len(d.scaling.overrides) == had {
+	maps.DeleteFunc(d.scaling.overrides, unwanted)
+	if len(d.scaling.overrides) == had {
 		return nil
 	}
 	return d.saveOverrides()

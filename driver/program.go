@@ -31,7 +31,7 @@ func (p program) graph(settings Settings, swap plan.Swap) (*plan.Graph, error) {
 }
 
 func policyOf(settings Settings) plan.Policy {
-	if settings.OnError == "dead-letter" {
+	if settings.OnError == "set-aside" {
 		return plan.DeadLetter
 	}
 	return plan.Fail

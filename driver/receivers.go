@@ -39,7 +39,8 @@ func (d *Driver) placeReceiver(s *source, mode executor.Mode) {
 	if host != nil && host != old {
 		d.log.Info("starting a receiver", "source", s.subject, "executor", host.ID)
 	}
-	if r.host, r.mode = host, mode; s.ended {
+	r.host, r.mode = host, mode
+	if s.ended {
 		r.mode = executor.Stopped
 	}
 }
@@ -47,7 +48,8 @@ func (d *Driver) placeReceiver(s *source, mode executor.Mode) {
 // moveReceiver places a receiver between batches, and starts it without waiting for the next.
 func (d *Driver) moveReceiver(s *source) {
 	r := s.receiver
-	if d.placeReceiver(s, r.mode); r.host != nil {
+	d.placeReceiver(s, r.mode)
+	if r.host != nil {
 		start := executor.PollRequest{Source: r.node, Log: r.log, From: r.next, Committed: r.committed.Load(), Mode: r.mode}
 		_, _ = executor.Poll.Do(r.host.ctx, r.host.conn, start) // the next batch meets any error again
 	}
@@ -96,7 +98,8 @@ func (r *receiver) Next(_ context.Context, limits dstream.Limits) (offer dstream
 			return offer, nil, err
 		}
 		offer.Splits = append(offer.Splits, dstream.Split[[]byte]{Partition: checkpoint.ReceivedPartition, Range: part, Bytes: logged.Bytes})
-		if request.From, left = logged.To, left-logged.Bytes; left <= 0 || logged.LagRows == 0 || request.MaxRows > 0 {
+		request.From, left = logged.To, left-logged.Bytes
+		if left <= 0 || logged.LagRows == 0 || request.MaxRows > 0 {
 			break
 		}
 	}

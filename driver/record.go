@@ -159,7 +159,8 @@ const maxTasksListed = 500
 func (d *Driver) recordTasks(done *execution, b *api.Batch) (lastEnded time.Duration) {
 	attempts := make([]*attempt, 0, min(len(done.attempts), maxTasksListed))
 	for _, a := range done.attempts {
-		if lastEnded = max(lastEnded, a.ended.Sub(b.Started)); uint64(a.ID) < done.oldest+maxTasksListed {
+		lastEnded = max(lastEnded, a.ended.Sub(b.Started))
+		if uint64(a.ID) < done.oldest+maxTasksListed {
 			attempts = append(attempts, a)
 		}
 		d.countAttempt(a)
@@ -198,7 +199,8 @@ func (a *attempt) describe(won bool, start time.Time, lastEnded time.Duration) a
 
 func (d *Driver) countAttempt(a *attempt) {
 	e := d.recordOf(a.Executor)
-	if e.Tasks, e.Busy = e.Tasks+1, e.Busy+a.Took; a.Failure != nil {
+	e.Tasks, e.Busy = e.Tasks+1, e.Busy+a.Took
+	if a.Failure != nil {
 		e.Failures, e.Error, e.ErrorAt = e.Failures+1, plan.Excerpt(a.Failure.Message), a.ended
 	}
 }

@@ -29,7 +29,8 @@ type riggedWorker struct {
 
 func (d *Driver) startRiggedWorkers() error {
 	rigged := &d.roster.rigged
-	if rigged.d = d; d.rig.Workers > 0 {
+	rigged.d = d
+	if d.rig.Workers > 0 {
 		d.roster.provisioner, d.scaling.asked = rigged, d.want()
 		rigged.slots = d.scaling.asked.Slots
 	}
@@ -88,7 +89,8 @@ func (r *riggedWorkers) staying() (workers []*riggedWorker) {
 
 func (r *riggedWorkers) Set(want cluster.Want) {
 	staying := r.staying()
-	if r.slots = want.Slots; want.Workers == 0 {
+	r.slots = want.Slots
+	if want.Workers == 0 {
 		return
 	}
 	for range want.Workers - len(staying) {

@@ -62,7 +62,8 @@ func (d *Driver) openExecutors() error {
 	d.onClose(func() error { d.alarm.Stop(); return nil })
 
 	clustered := d.launch.Kind == cluster.Driver || d.rig != nil && d.rig.Workers > 0
-	if r.network = rpc.InMemory(); d.launch.Kind != cluster.Standalone {
+	r.network = rpc.InMemory()
+	if d.launch.Kind != cluster.Standalone {
 		r.network = rpc.TCP(d.launch.Secret)
 	}
 	r.pool = rpc.NewPool(r.network)
@@ -106,7 +107,8 @@ func (d *Driver) listen() (err error) {
 	getOrders.Handle(d.mux, d.orders)
 	register.Handle(d.mux, d.admit)
 	cluster.Stop.Handle(d.mux, func(_ context.Context, request cluster.StopRequest) (struct{}, error) {
-		if d.stop(); request.Now {
+		d.stop()
+		if request.Now {
 			d.fail(errors.New("stopped at once by weir stop --now"))
 		}
 		return struct{}{}, nil

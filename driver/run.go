@@ -9,12 +9,16 @@ import (
 )
 
 // Settings is the tuning config. It has a field for each key in docs/configuration.md: checkpoint is
-// Checkpoint, and batch.max_bytes is Batch.MaxBytes. Start from [Defaults].
+// Checkpoint, and batch.max_bytes is Batch.MaxBytes. Start from [Defaults]. Its method With sets keys
+// from text, as --set does, and Validate checks the values.
 type Settings = config.Settings
 
 // OperatorSettings is an entry of the map Settings.Operators, by the operator's name. Its fields are
 // Partitions, MaxRunning, MaxRate and MaxPartitionRate.
 type OperatorSettings = config.Operator
+
+// A Size is a number of bytes, as for the setting memory.
+type Size = config.Size
 
 // An Interval is a batch interval: Interval(time.Second), or Auto.
 type Interval = config.Interval

@@ -35,7 +35,7 @@ func (w wide) Plan(_ context.Context, at *dstream.Positions[int64], _ dstream.Li
 	return offer, nil
 }
 
-func (wide) Read(_ context.Context, row int64, out dstream.Rows[int64]) error {
+func (wide) Read(_ context.Context, row int64, out dstream.Emitter[int64]) error {
 	return out.Emit([]int64{row})
 }
 

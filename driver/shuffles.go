@@ -143,11 +143,13 @@ func (d *Driver) absorb(s *shuffle, done *execution) *checkpoint.Change {
 			d.scheduler.Adopt(n.ID, i, won.Executor)
 		}
 		for j, group := range layout.Partitions[i] {
-			if rows[group] = won.Result.GroupRows[j]; n.State != nil {
+			rows[group] = won.Result.GroupRows[j]
+			if n.State != nil {
 				s.stamps[group] = uint64(won.ID)
 			}
 		}
-		if size.Add(won.Result.State); won.Result.Layer != nil {
+		size.Add(won.Result.State)
+		if won.Result.Layer != nil {
 			change.Layers = append(change.Layers, won.Result.Layer)
 		}
 	}

@@ -146,7 +146,8 @@ func (d *Driver) describeExecutors() (executors []api.Executor) {
 		d.recordOf(id).peer = p
 	}
 	for id, e := range d.reports.executors {
-		if e.update(); e.State == "gone" && time.Since(e.ErrorAt) > goneFor {
+		e.update()
+		if e.State == "gone" && time.Since(e.ErrorAt) > goneFor {
 			delete(d.reports.executors, id)
 		} else {
 			executors = append(executors, e.Executor)
@@ -166,7 +167,8 @@ func (e *executorRecord) update() {
 	case p == nil:
 		e.State, e.ErrorAt = "gone", time.Now()
 	case p.ctx.Err() != nil:
-		if e.State, e.ErrorAt = "gone", time.Now(); !errors.Is(context.Cause(p.ctx), errRelieved) {
+		e.State, e.ErrorAt = "gone", time.Now()
+		if !errors.Is(context.Cause(p.ctx), errRelieved) {
 			e.Error = context.Cause(p.ctx).Error()
 		}
 	case p.Reserved:

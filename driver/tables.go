@@ -11,6 +11,7 @@ import (
 	"github.com/weirstream/weir/internal/api"
 	"github.com/weirstream/weir/internal/blob"
 	"github.com/weirstream/weir/internal/checkpoint"
+	"github.com/weirstream/weir/internal/pause"
 	"github.com/weirstream/weir/internal/plan"
 )
 
@@ -62,7 +63,8 @@ func (d *Driver) load(ctx context.Context, t *table) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if noteTrouble(&t.trouble, err); err != nil {
+	noteTrouble(&t.trouble, err)
+	if err != nil {
 		return fmt.Errorf("loading the table %q of %s: %w", t.Name, t.Origin, err)
 	}
 	if t.loaded != nil {
@@ -73,13 +75,8 @@ func (d *Driver) load(ctx context.Context, t *table) error {
 }
 
 func (d *Driver) keepFresh(t *table) {
-	for {
-		select {
-		case <-d.stopping.Done():
-			return
-		case <-time.After(t.Refresh):
-			d.refresh(t)
-		}
+	for pause.For(d.stopping, t.Refresh) {
+		d.refresh(t)
 	}
 }
 
@@ -97,7 +94,8 @@ func (d *Driver) currentVersion(t *table) blob.Ref {
 		if t.current.File != "" {
 			t.old = append(t.old, t.current)
 		}
-		if t.current = t.loaded.version; !d.roster.peers[homeID].Reserved {
+		t.current = t.loaded.version
+		if !d.roster.peers[homeID].Reserved {
 			d.home.HoldTable(t.Table, t.current, t.loaded.entries)
 		}
 		t.loaded = nil

@@ -39,7 +39,7 @@ func (d *Driver) tune(changes map[string]string) error {
 		return err
 	}
 	for key := range changes {
-		if at, value := (dial{settingDial, key}), d.settings.Text(key); value == d.configured(at) {
+		if at, value := (dial{settingDial, key}), config.Text(d.settings, key); value == d.configured(at) {
 			delete(d.scaling.overrides, at)
 		} else {
 			d.override(at, value)
@@ -100,7 +100,7 @@ func (d *Driver) changeSettings(changes map[string]string) error {
 	if len(changes) == 0 {
 		return errors.New("nothing would change; give a setting and its value")
 	}
-	for _, key := range slices.Sorted(maps.Keys(next.Changes(d.settings))) {
+	for _, key := range slices.Sorted(maps.Keys(config.Changes(d.settings, next))) {
 		if !isLive(key) {
 			return fmt.Errorf("%s cannot change while the job runs, so restart it with the new value; those that can are %s, and weir rebalance sets workers, slots and partitions",
 				key, strings.Join(liveKeys, ", "))
@@ -134,9 +134,10 @@ func followConfig[C any](d *Driver, args []string, loaded Settings) {
 	}
 	report(config.Watch[C](ctx, d.name, args, func(edited Settings, err error) {
 		if err == nil {
-			err = d.applyEdit(ctx, edited.Changes(loaded))
+			err = d.applyEdit(ctx, config.Changes(loaded, edited))
 		}
-		if report(err); err == nil {
+		report(err)
+		if err == nil {
 			loaded = edited
 		}
 	}))

@@ -121,7 +121,7 @@ func (s scripted) Plan(_ context.Context, at *dstream.Positions[int64], limits d
 	return offer, nil
 }
 
-func (s scripted) Read(_ context.Context, r [2]int64, out dstream.Rows[int64]) error {
+func (s scripted) Read(_ context.Context, r [2]int64, out dstream.Emitter[int64]) error {
 	var rows []int64
 	for i := r[0]; i < r[1]; i++ {
 		if s.reject == nil {
@@ -148,7 +148,7 @@ func costly(s dstream.DStream[int64], fixed, perRow time.Duration) dstream.DStre
 }
 
 func toFunc[T any](s dstream.DStream[T], take func(T) error) {
-	s.WriteTo(sinks.Func("func", func(_ context.Context, rows []sinks.Keyed[T]) error {
+	s.WriteTo(sinks.Func("func", func(_ context.Context, rows []sinks.Item[T]) error {
 		for _, row := range rows {
 			if err := take(row.Row); err != nil {
 				return err

@@ -37,7 +37,7 @@ func BenchmarkBatchOperators(b *testing.B) {
 		{"Count", dstream.Count[reading]},
 		{"Map", func(s readings) counts { return dstream.Count(dstream.MapValues(s, triple)) }},
 		{"TryMap", func(s readings) counts { return dstream.Count(dstream.TryMap(s, pass).OnError(dstream.SetAside)) }},
-		{"MapAsync", func(s readings) counts { return dstream.Count(dstream.MapAsync(s, dstream.Calls{}, pass)) }},
+		{"MapAsync", func(s readings) counts { return dstream.Count(dstream.MapAsync(s, dstream.AsyncSpec{}, pass)) }},
 		{"MapPartitions", func(s readings) counts {
 			return dstream.Count(dstream.MapPartitions(s, func(rows iter.Seq[reading]) iter.Seq[reading] { return rows }))
 		}},

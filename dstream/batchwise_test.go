@@ -159,7 +159,7 @@ func TestMistakesAreRefusedWithTheUsersLine(t *testing.T) {
 		`Transform at %s: .*not made from a stream`: func(s ints) { dstream.Transform(s, static) },
 		`Top at %s: .*give 1 or more`:               func(s ints) { rdd.Top(rdd.RDD[int](s), 0, cmp.Compare) },
 		`Sample at %s: .*give 0 to 1`:               func(s ints) { rdd.Sample(rdd.RDD[int](s), 50, 0) },
-		`MapAsync at %s: .*negative`:                func(s ints) { dstream.MapAsync[int, int](s, dstream.Calls{Attempts: -1}, nil) },
+		`MapAsync at %s: .*negative`:                func(s ints) { dstream.MapAsync[int, int](s, dstream.AsyncSpec{Attempts: -1}, nil) },
 	} {
 		var err error
 		newBed(t, func(s ints) ints {
@@ -189,7 +189,7 @@ func TestPanicIsReportedWithItsOperatorAndStack(t *testing.T) {
 			return dstream.MapPartitions(s, func(iter.Seq[int]) iter.Seq[int] { return slices.Values([]int{divideByZero(1)}) })
 		},
 		"MapAsync": func(s ints) ints {
-			return dstream.MapAsync(s, dstream.Calls{}, func(_ context.Context, n int) (int, error) { return divideByZero(n), nil })
+			return dstream.MapAsync(s, dstream.AsyncSpec{}, func(_ context.Context, n int) (int, error) { return divideByZero(n), nil })
 		},
 	} {
 		var err error

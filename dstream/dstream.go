@@ -89,3 +89,16 @@ func setPartitions(head *plan.Node, n int) {
 }
 
 func setMaxRunning(head *plan.Node, n int) { head.MaxRunning = atLeastOne(n) }
+
+// Workers sets how many worker processes the job asks a cluster for. The setting workers overrides it.
+func (j *Job) Workers(n int) { j.plan().Size().Workers = atLeastOne(n) }
+
+// Slots sets how many tasks each of the job's processes runs at once. The setting slots overrides it.
+func (j *Job) Slots(n int) { j.plan().Size().Slots = atLeastOne(n) }
+
+func atLeastOne(n int) int {
+	if n < 1 {
+		plan.Refuse("%d cannot make progress; give 1 or more", n)
+	}
+	return n
+}

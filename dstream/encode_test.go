@@ -40,7 +40,7 @@ func TestATransientEncodeErrorRetriesTheTaskAndSetsNoRowAside(t *testing.T) {
 			return nil
 		}})
 		return nil
-	}, streamtest.Settings(func(s *driver.Settings) { s.OnError = "dead-letter" }))
+	}, streamtest.Settings(func(s *driver.Settings) { s.OnError = "set-aside" }))
 	in.Add(1, 2, 3)
 	job.Step()
 	require.EqualValues(t, 2, calls.Load())

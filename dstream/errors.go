@@ -2,8 +2,9 @@ package dstream
 
 import "github.com/weirstream/weir/internal/fault"
 
-// Permanent marks an error from a source or sink as one that no retry can cure, so that the job
-// stops with it. The engine retries other errors with back-off. Permanent returns nil for nil.
+// Permanent marks an error that no retry can cure. From a source, a sink or a Foreach function it stops
+// the job, and from a [MapAsync] call it ends the retries, so that the [ErrorPolicy] applies. The
+// engine retries other errors with back-off. Permanent returns nil for nil.
 func Permanent(err error) error { return fault.Permanent(err) }
 
 // Transient marks an error from an operator's function, a decoder or an encoder as no fault of the row,

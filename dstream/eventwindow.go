@@ -15,23 +15,23 @@ type Windows struct{ spec stateful.Windows }
 // maxOverlap is the most sliding windows that one row may be in.
 const maxOverlap = 100_000
 
-// Tumbling returns windows of one size that follow each other, counted from the Unix epoch.
-func Tumbling(size time.Duration) Windows { return Sliding(size, size) }
+// Tumbling returns windows of one length that follow each other, counted from the Unix epoch.
+func Tumbling(length time.Duration) Windows { return Sliding(length, length) }
 
-// Sliding returns windows of one size that start at every multiple of slide since the Unix epoch. The
+// Sliding returns windows of one length that start at every multiple of slide since the Unix epoch. The
 // work for a row, and for a result, does not grow with the number of windows that overlap.
-func Sliding(size, slide time.Duration) Windows {
-	stateful.CheckSpan("window size", size, time.Microsecond)
+func Sliding(length, slide time.Duration) Windows {
+	stateful.CheckSpan("window length", length, time.Microsecond)
 	stateful.CheckSpan("slide", slide, time.Microsecond)
 	switch {
-	case size%time.Microsecond != 0 || slide%time.Microsecond != 0:
-		plan.Refuse("the size %s and slide %s must be whole microseconds", size, slide)
-	case slide > size:
-		plan.Refuse("the slide %s is longer than the size %s, so rows would fall between windows; give the size first", slide, size)
-	case size/slide > maxOverlap:
-		plan.Refuse("each row would be in %d windows, and the most is %d; lengthen the slide", size/slide, maxOverlap)
+	case length%time.Microsecond != 0 || slide%time.Microsecond != 0:
+		plan.Refuse("the length %s and slide %s must be whole microseconds", length, slide)
+	case slide > length:
+		plan.Refuse("the slide %s is longer than the length %s, so rows would fall between windows; give the length first", slide, length)
+	case length/slide > maxOverlap:
+		plan.Refuse("each row would be in %d windows, and the most is %d; lengthen the slide", length/slide, maxOverlap)
 	}
-	return Windows{stateful.Windows{Size: size, Slide: slide}}
+	return Windows{stateful.Windows{Size: length, Slide: slide}}
 }
 
 // Sessions returns windows that hold a key's rows for as long as they are less than gap apart. A

@@ -206,7 +206,7 @@ func ExampleTryFlatMap() {
 
 func ExampleMapAsync() {
 	fmt.Println(streamtest.Apply(func(s ints) texts {
-		return dstream.MapAsync(s, dstream.Calls{Concurrency: 8}, func(_ context.Context, code int) (string, error) {
+		return dstream.MapAsync(s, dstream.AsyncSpec{Concurrency: 8}, func(_ context.Context, code int) (string, error) {
 			return http.StatusText(code), nil // a real one asks a service, until the context ends
 		})
 	}, []int{200, 410}))
@@ -222,7 +222,7 @@ func ExampleMapAsyncWith() {
 				return nil
 			},
 		}
-		return dstream.MapAsyncWith(s, client, dstream.Calls{}, func(_ context.Context, translator *strings.Replacer, text string) (string, error) {
+		return dstream.MapAsyncWith(s, client, dstream.AsyncSpec{}, func(_ context.Context, translator *strings.Replacer, text string) (string, error) {
 			return translator.Replace(text), nil
 		})
 	}, []string{"tea"}))

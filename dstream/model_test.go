@@ -125,7 +125,8 @@ func (step instruction) modelWindow(rows, ever []kv) []kv {
 	case step.Op == "reduceByWindow":
 		rekey = func(r kv) kv { return under("sum")(r.Value) }
 	}
-	if rows = mapRows(rows, rekey); !step.Forget {
+	rows = mapRows(rows, rekey)
+	if !step.Forget {
 		rows = append(rows, mapRows(ever, func(r kv) kv { return under(rekey(r).Key)(0) })...)
 	}
 	return slices.DeleteFunc(eachKey(rows, sumOf), func(r kv) bool { return step.Filter && r.Value == 0 })
@@ -157,7 +158,8 @@ func (step instruction) modelJoin(leftRows, rightRows []kv) (out []kv) {
 
 func (step instruction) modelState(batch map[string][]int64, state map[string]int64) (emitted []kv) {
 	store := func(key string, value int64, keep bool) {
-		if state[key] = value; !keep {
+		state[key] = value
+		if !keep {
 			delete(state, key)
 		}
 	}
@@ -243,7 +245,8 @@ func TestRandomGraphsMatchTheModel(t *testing.T) {
 		p := drawProgram(t)
 		spills := rapid.IntRange(0, 2).Draw(t, "spills") == 2
 		groups := streamtest.Settings(func(s *driver.Settings) {
-			if s.KeyGroups = 5; spills { // all state and shuffle blocks go to disk
+			s.KeyGroups = 5
+			if spills { // all state and shuffle blocks go to disk
 				s.Memory, s.Batch.MaxBytes = 16, 1<<20
 			}
 		})

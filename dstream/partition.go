@@ -2,22 +2,8 @@ package dstream
 
 import (
 	"github.com/weirstream/weir/internal/flow"
-	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/rdd"
 )
-
-// Workers sets how many worker processes the job asks a cluster for. The setting workers overrides it.
-func (j *Job) Workers(n int) { j.plan().Size().Workers = atLeastOne(n) }
-
-// Slots sets how many tasks each of the job's processes runs at once. The setting slots overrides it.
-func (j *Job) Slots(n int) { j.plan().Size().Slots = atLeastOne(n) }
-
-func atLeastOne(n int) int {
-	if n < 1 {
-		plan.Refuse("%d cannot make progress; give 1 or more", n)
-	}
-	return n
-}
 
 // RepartitionByKey applies [rdd.RepartitionByKey] to each batch.
 func RepartitionByKey[K comparable, V any](s DStream[Pair[K, V]], n int) DStream[Pair[K, V]] {

@@ -276,7 +276,8 @@ func mapRows[T, U any](rows []T, f func(T) U) (mapped []U) {
 }
 
 func (step instruction) update(values []int64, state int64) (next int64, keep bool) {
-	if next = state + sumOf(values); step.Fn != "decay" {
+	next = state + sumOf(values)
+	if step.Fn != "decay" {
 		return next, step.Fn == "sum" || len(values) > 0
 	}
 	if len(values) == 0 {

@@ -57,7 +57,7 @@ type Replayable[T, P, R any] interface {
 	// the next batch, unless the error is [Permanent] or this was the run's first call.
 	Plan(ctx context.Context, at *Positions[P], limits Limits) (Offer[R], error)
 	// Read runs on an executor, concurrently with other calls, and gives the same rows every time.
-	Read(ctx context.Context, r R, out Rows[T]) error
+	Read(ctx context.Context, r R, out Emitter[T]) error
 }
 
 // A Committer is a [Replayable] that wants to know how far the job has got. Committed runs in the
@@ -100,8 +100,8 @@ type Split[R any] struct {
 	Bytes     int64 // the size once decompressed, estimated if need be
 }
 
-// Rows takes what a [Replayable] reads.
-type Rows[T any] interface {
+// An Emitter takes what a [Replayable] reads.
+type Emitter[T any] interface {
 	// Emit passes rows on; about a thousand at a time is fastest. The caller may reuse the slice
 	// afterwards, but not what the rows point to.
 	Emit(rows []T) error

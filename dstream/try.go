@@ -21,8 +21,8 @@ func TryFlatMap[T, U any](s DStream[T], f func(ctx context.Context, row T) ([]U,
 	return DStream[U](rdd.TryFlatMap(s.rdd(), f))
 }
 
-// Calls bounds the concurrency, timeout and retries of a [MapAsync]. The zero value has the defaults.
-type Calls = rdd.Calls
+// AsyncSpec bounds the concurrency, timeout and retries of a [MapAsync]. The zero value has the defaults.
+type AsyncSpec = rdd.AsyncSpec
 
 // A Client opens and closes what the calls of a [MapAsyncWith] share in one process.
 type Client[C any] = rdd.Client[C]
@@ -31,13 +31,13 @@ type Client[C any] = rdd.Client[C]
 // event times of the rows. call must return once ctx ends. An error is retried unless it is
 // [Permanent], and the last one follows the operator's [ErrorPolicy]. A row may be called for again
 // after a failure or a restart.
-func MapAsync[T, U any](s DStream[T], limits Calls, call func(ctx context.Context, row T) (U, error)) DStream[U] {
-	return DStream[U](rdd.MapAsync(s.rdd(), limits, call))
+func MapAsync[T, U any](s DStream[T], spec AsyncSpec, call func(ctx context.Context, row T) (U, error)) DStream[U] {
+	return DStream[U](rdd.MapAsync(s.rdd(), spec, call))
 }
 
 // MapAsyncWith is [MapAsync] with a client that is set up and torn down once in each process.
-func MapAsyncWith[C, T, U any](s DStream[T], client Client[C], limits Calls, call func(ctx context.Context, client C, row T) (U, error)) DStream[U] {
-	return DStream[U](rdd.MapAsyncWith(s.rdd(), client, limits, call))
+func MapAsyncWith[C, T, U any](s DStream[T], client Client[C], spec AsyncSpec, call func(ctx context.Context, client C, row T) (U, error)) DStream[U] {
+	return DStream[U](rdd.MapAsyncWith(s.rdd(), client, spec, call))
 }
 
 // An ErrorPolicy says what follows when the function that an operator calls for a row returns an error

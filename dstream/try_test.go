@@ -21,7 +21,7 @@ import (
 	"github.com/weirstream/weir/streamtest"
 )
 
-var settingAside = streamtest.Settings(func(s *driver.Settings) { s.OnError = "dead-letter" })
+var settingAside = streamtest.Settings(func(s *driver.Settings) { s.OnError = "set-aside" })
 
 func parseInt(_ context.Context, text string) (int, error) { return strconv.Atoi(text) }
 
@@ -80,7 +80,7 @@ func TestMapAsyncBoundsItsCallsAndKeepsTheOrder(t *testing.T) {
 	full, overtaken := make(chan struct{}), make(chan struct{})
 	fill := sync.OnceFunc(func() { close(full) })
 	b := newBed(t, func(s ints) ints {
-		return dstream.MapAsync(s, dstream.Calls{Concurrency: limit}, func(_ context.Context, n int) (int, error) {
+		return dstream.MapAsync(s, dstream.AsyncSpec{Concurrency: limit}, func(_ context.Context, n int) (int, error) {
 			defer running.Add(-1)
 			if now := running.Add(1); now > limit {
 				most.Store(now)
@@ -103,7 +103,7 @@ func TestMapAsyncBoundsItsCallsAndKeepsTheOrder(t *testing.T) {
 func TestMapAsyncRetriesAndThenFollowsThePolicy(t *testing.T) {
 	attempts := map[string]*atomic.Int64{"flaky": {}, "down": {}, "bad": {}, "slow": {}}
 	b := newBed(t, func(s texts) texts {
-		limits := dstream.Calls{Attempts: 3, Timeout: time.Millisecond, Backoff: time.Microsecond}
+		limits := dstream.AsyncSpec{Attempts: 3, Timeout: time.Millisecond, Backoff: time.Microsecond}
 		return dstream.MapAsync(s, limits, func(ctx context.Context, row string) (string, error) {
 			switch n := attempts[row].Add(1); {
 			case row == "flaky" && n == 2:
@@ -128,7 +128,7 @@ func TestMapAsyncRetriesAndThenFollowsThePolicy(t *testing.T) {
 func TestMapAsyncCancelsItsCallsWhenOneFails(t *testing.T) {
 	var err error
 	newBed(t, func(s ints) ints {
-		return dstream.MapAsync(s, dstream.Calls{Timeout: time.Hour}, func(ctx context.Context, n int) (int, error) {
+		return dstream.MapAsync(s, dstream.AsyncSpec{Timeout: time.Hour}, func(ctx context.Context, n int) (int, error) {
 			if n > 0 {
 				<-ctx.Done()
 			}
@@ -141,7 +141,7 @@ func TestMapAsyncCancelsItsCallsWhenOneFails(t *testing.T) {
 func TestFallibleMapsKeepEventTimes(t *testing.T) {
 	b := newBed(t, func(s texts) dstream.DStream[int64] {
 		timed := dstream.WithEventTime(s, dstream.MaxDelay(0), func(text string) time.Time { return time.Unix(int64(len(text)), 0) })
-		numbers := dstream.MapAsync(timed, dstream.Calls{Attempts: 1}, parseInt)
+		numbers := dstream.MapAsync(timed, dstream.AsyncSpec{Attempts: 1}, parseInt)
 		keyed := dstream.TryMap(numbers, func(_ context.Context, n int) (item, error) { return dstream.KV("all", 6/n), nil })
 		return dstream.Map(dstream.CountPerWindow(keyed, dstream.Tumbling(time.Second)), func(w dstream.Windowed[string, int64]) int64 {
 			return 10*w.Start.Unix() + w.Value
@@ -167,7 +167,7 @@ func TestClientIsOpenedAndClosedOnceInEachWorker(t *testing.T) {
 		},
 	}
 	b := newBed(t, func(s ints) ints {
-		return dstream.MapAsyncWith(s, client, dstream.Calls{}, func(_ context.Context, factor, n int) (int, error) { return factor * n, nil })
+		return dstream.MapAsyncWith(s, client, dstream.AsyncSpec{}, func(_ context.Context, factor, n int) (int, error) { return factor * n, nil })
 	}, streamtest.Executors(2), streamtest.Partitions(2), settingAside)
 	for range 3 {
 		require.ElementsMatch(t, []int{0, 10, 20, 30}, b.feed(upTo(4)...))

@@ -15,6 +15,7 @@ import (
 	"github.com/weirstream/weir/internal/fault"
 	"github.com/weirstream/weir/internal/inbox"
 	"github.com/weirstream/weir/internal/journal"
+	"github.com/weirstream/weir/internal/pause"
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/rpc"
 )
@@ -118,8 +119,8 @@ func (r *receiver) obey(mode Mode) {
 // supervise runs a receiver until it ends, and restarts it after errors that may pass. A drain does
 // not wait for that, and fails with the error.
 func (e *Executor) supervise(ctx context.Context, n *plan.Node, r *receiver, draining <-chan struct{}) error {
-	pause := backoff.NewExponentialBackOff()
-	pause.InitialInterval, pause.MaxInterval = 100*time.Millisecond, 10*time.Second
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 10*time.Second
 	for ctx.Err() == nil {
 		start := time.Now()
 		err := plan.Protect(func() error { return n.Receive(ctx, r.log, draining) })
@@ -129,8 +130,8 @@ func (e *Executor) supervise(ctx context.Context, n *plan.Node, r *receiver, dra
 		if fault.IsPermanent(err) {
 			return err
 		}
-		if time.Since(start) > pause.MaxInterval {
-			pause.Reset()
+		if time.Since(start) > pauses.MaxInterval {
+			pauses.Reset()
 		}
 		r.setbacks.Store(&setback{err, time.Now()})
 		select {
@@ -139,10 +140,7 @@ func (e *Executor) supervise(ctx context.Context, n *plan.Node, r *receiver, dra
 		default:
 			e.Log.Warn("a receiver failed and will be restarted", "source", cmp.Or(n.Name, n.Subject), "error", err)
 		}
-		select {
-		case <-time.After(pause.NextBackOff()):
-		case <-ctx.Done():
-		}
+		pause.For(ctx, pauses.NextBackOff())
 	}
 	return nil
 }
@@ -171,7 +169,8 @@ func (e *Executor) poll(ctx context.Context, req PollRequest) (logged Logged, er
 	}
 	// What came before a fatal error is processed first.
 	if ended && r.fatal != nil && logged.Ended {
-		if logged.Ended = false; logged.To == req.From {
+		logged.Ended = false
+		if logged.To == req.From {
 			return logged, fault.Permanent(r.fatal)
 		}
 	}

@@ -1,23 +1,13 @@
 package executor
 
 import (
-	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"sync"
 
-	"github.com/apache/arrow/go/v17/arrow/flight"
-	"golang.org/x/sync/errgroup"
-
 	"github.com/weirstream/weir/internal/block"
-	"github.com/weirstream/weir/internal/codec"
 	"github.com/weirstream/weir/internal/plan"
-	"github.com/weirstream/weir/internal/wire"
-	"github.com/weirstream/weir/scheduler"
 )
 
 // shuffleStore holds the shuffle output of the attempts of the current batch.
@@ -84,124 +74,4 @@ func (s *shuffleStore) read(t ticket, visit visitor) error {
 		}
 	}
 	return nil
-}
-
-// flightService serves blocks. The inputs of a node differ in schema, so each message's body is an
-// Arrow IPC stream of its own; its metadata is the attempt, the input and the block's index.
-type flightService struct {
-	flight.BaseFlightServer
-	blocks *shuffleStore
-}
-
-func (f *flightService) DoGet(request *flight.Ticket, stream flight.FlightService_DoGetServer) error {
-	t, err := wire.Decode[ticket](request.Ticket)
-	if err != nil {
-		return err
-	}
-	var body []byte // Send has copied it when it returns
-	return f.blocks.read(t, func(attempt, input int, b block.Block) (err error) {
-		if b, err = b.Load(); err != nil {
-			return err
-		}
-		if body, err = codec.Marshal(body[:0], b.Record); err != nil {
-			return err
-		}
-		head := binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(nil, uint32(attempt)), uint32(input))
-		return stream.Send(&flight.FlightData{AppMetadata: b.AppendIndex(head), DataBody: body})
-	})
-}
-
-func (e *Executor) readRemote(ctx context.Context, addr string, t ticket, visit visitor) error {
-	request, err := wire.Marshal(t)
-	if err != nil {
-		return err
-	}
-	stream, err := flight.NewClientFromConn(e.Peers.Get(addr).GRPC(), nil).DoGet(ctx, &flight.Ticket{Ticket: request})
-	if err != nil {
-		return err
-	}
-	for {
-		data, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		b, _, err := block.ReadIndex(data.AppMetadata[8:])
-		if err != nil {
-			return err
-		}
-		if b.Record, err = codec.Unmarshal(data.DataBody); err != nil {
-			return err
-		}
-		attempt, input := binary.LittleEndian.Uint32(data.AppMetadata), binary.LittleEndian.Uint32(data.AppMetadata[4:])
-		if err := visit(int(attempt), int(input), b); err != nil {
-			return err
-		}
-	}
-}
-
-// lostInput says that an executor did not give its shuffle output.
-type lostInput struct {
-	holder scheduler.ExecutorID
-	err    error
-}
-
-func (l *lostInput) Error() string {
-	return fmt.Sprintf("fetching blocks from executor %s: %v", l.holder, l.err)
-}
-
-// maxFetches is how many executors a task reads from at once.
-const maxFetches = 16
-
-// fetch gathers a task's blocks, with one request to each executor that holds any. They are returned
-// by input, in the order of from, however they arrive.
-func (e *Executor) fetch(t *plan.Task, from []Location) ([][]block.Block, error) {
-	inputs := len(t.Root.Inputs)
-	byHolder := map[scheduler.ExecutorID][]int{}
-	for i, location := range from {
-		byHolder[location.Executor] = append(byHolder[location.Executor], i)
-	}
-	gathered := make([][]block.Block, inputs*len(from))
-	fetches, ctx := errgroup.WithContext(t.Context)
-	fetches.SetLimit(maxFetches)
-	for holder, indexes := range byHolder {
-		request := ticket{Node: t.Root.ID, Inputs: inputs, Partition: t.Partition}
-		for _, i := range indexes {
-			request.Attempts = append(request.Attempts, from[i].Attempt)
-		}
-		slot := func(attempt, input int) *[]block.Block { return &gathered[input*len(from)+indexes[attempt]] }
-		keep := func(attempt, input int, b block.Block) error {
-			*slot(attempt, input) = append(*slot(attempt, input), b)
-			return nil
-		}
-		if holder == e.ID {
-			if err := e.shuffle.read(request, keep); err != nil {
-				fetches.Go(func() error { return &lostInput{holder, err} })
-			}
-			continue
-		}
-		fetches.Go(func() error {
-			var spillErr error
-			err := e.readRemote(ctx, from[indexes[0]].Addr, request, func(attempt, input int, b block.Block) error {
-				if t.Blocks.Fits(b.Bytes()) {
-					return keep(attempt, input, b)
-				}
-				*slot(attempt, input), spillErr = t.Blocks.Spill(*slot(attempt, input), b)
-				return spillErr
-			})
-			if err != nil && spillErr == nil {
-				return &lostInput{holder, err}
-			}
-			return spillErr
-		})
-	}
-	if err := fetches.Wait(); err != nil {
-		return nil, err
-	}
-	blocks := make([][]block.Block, inputs)
-	for i, some := range gathered {
-		blocks[i/len(from)] = append(blocks[i/len(from)], some...)
-	}
-	return blocks, nil
 }

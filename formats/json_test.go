@@ -86,7 +86,8 @@ func TestJSONStringsOutliveTheBuffersThatTheyWereReadFrom(t *testing.T) {
 	var want []sale
 	for i := range 60_000 {
 		want = append(want, sale{Region: fmt.Sprint("region ", i)})
-		if fmt.Fprintf(&text, `{"region":%q`, want[i].Region); i%25_000 == 20_000 {
+		fmt.Fprintf(&text, `{"region":%q`, want[i].Region)
+		if i%25_000 == 20_000 {
 			text.WriteString(`,"tags":[]`) // for a while, lines are decoded one by one
 		}
 		text.WriteString("}\n")

@@ -70,7 +70,8 @@ func appendArray(array []byte, lines []string) (_ []byte, n int) {
 		}
 		array = append(append(array, line...), ',', '\n')
 	}
-	if array[len(array)-2] = ']'; bytes.IndexByte(array[1:], '[') >= 0 {
+	array[len(array)-2] = ']'
+	if bytes.IndexByte(array[1:], '[') >= 0 {
 		return array, 0
 	}
 	return array, n

@@ -46,7 +46,8 @@ func (p *planner) sampleSizes(ctx context.Context, cursors []*cursor, now time.T
 			for _, record := range batch.Records {
 				bytes += int64(kafkaclient.Size(record.Key, record.Value, record.Headers))
 			}
-			if count += int64(len(batch.Records)); bytes >= sampleBytes {
+			count += int64(len(batch.Records))
+			if bytes >= sampleBytes {
 				return errSampled
 			}
 			return nil

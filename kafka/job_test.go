@@ -94,7 +94,7 @@ func TestARegistryOutageWhileEncodingLosesNoRow(t *testing.T) {
 
 	server.Down.Store(true)
 	settings := driver.Defaults()
-	settings.Checkpoint, settings.Drain, settings.OnError = t.TempDir(), true, "dead-letter"
+	settings.Checkpoint, settings.Drain, settings.OnError = t.TempDir(), true, "set-aside"
 	require.NoError(t, driver.Run(t.Context(), "encode", settings, struct{}{}, func(job *dstream.Job, _ struct{}) error {
 		dstream.Read(job, Values(cluster, from, formats.JSON[row]())).WriteTo(Sink(cluster, to, nil, func(r row) ([]byte, error) {
 			server.Down.Store(server.Requests.Load() < 2)

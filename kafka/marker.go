@@ -71,7 +71,8 @@ func (l *ledger) load(ctx context.Context, client *kafkaclient.Client) error {
 		switch {
 		case batch.Control:
 			records := open[batch.ProducerID]
-			if delete(open, batch.ProducerID); kafkaclient.Ends(batch) == sarama.ControlRecordCommit {
+			delete(open, batch.ProducerID)
+			if kafkaclient.Ends(batch) == sarama.ControlRecordCommit {
 				return l.apply(records)
 			}
 		case !batch.IsTransactional:

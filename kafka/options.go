@@ -20,8 +20,8 @@ type options struct {
 	equalCounts   bool
 }
 
-// Partitions reads only these partitions of each topic.
-func Partitions(indexes ...int32) Option {
+// OnlyPartitions reads only these partitions of each topic.
+func OnlyPartitions(indexes ...int32) Option {
 	return func(o *options) { o.partitions = slices.Compact(slices.Sorted(slices.Values(indexes))) }
 }
 

@@ -186,7 +186,7 @@ func (p *planner) resolve(ctx context.Context, point Point, cursors []*cursor, o
 	for _, c := range cursors {
 		offset, ok := point.offset(c.Partition.Index)
 		if !ok || offset < 0 {
-			return nil, dstream.Permanent(fmt.Errorf("%s: StartAt and EndAt need an offset of 0 or more for every partition; add one, or leave the partition out with kafka.Partitions", c.Partition))
+			return nil, dstream.Permanent(fmt.Errorf("%s: StartAt and EndAt need an offset of 0 or more for every partition; add one, or leave the partition out with kafka.OnlyPartitions", c.Partition))
 		}
 		offsets[c.Partition] = offset
 	}

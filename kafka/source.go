@@ -21,13 +21,13 @@ const vectorRows = 1024
 // value and give no row.
 //
 // topics is a name, several with commas between them, or a regular expression that starts with "^".
-func Values[T any](cluster Cluster, topics string, format formats.Format[T], opts ...Option) dstream.Source[T] {
-	return dstream.FromReplayable(valueSource(cluster, topics, format, opts...))
+func Values[T any](cluster Cluster, topics string, format formats.Format[T], options ...Option) dstream.Source[T] {
+	return dstream.FromReplayable(valueSource(cluster, topics, format, options...))
 }
 
 // Messages is like [Values], but gives whole messages, tombstones included.
-func Messages[T any](cluster Cluster, topics string, format formats.Format[T], opts ...Option) dstream.Source[Message[T]] {
-	return dstream.FromReplayable(messageSource(cluster, topics, format, opts...))
+func Messages[T any](cluster Cluster, topics string, format formats.Format[T], options ...Option) dstream.Source[Message[T]] {
+	return dstream.FromReplayable(messageSource(cluster, topics, format, options...))
 }
 
 // source is the [dstream.Replayable] that decodes values as V and makes rows of type T from them.
@@ -38,17 +38,17 @@ type source[V, T any] struct {
 	add func(rows []T, p kafkaclient.Partition, batch *sarama.RecordBatch, record *sarama.Record, value V) []T
 }
 
-func valueSource[T any](cluster Cluster, topics string, format formats.Format[T], opts ...Option) *source[T, T] {
+func valueSource[T any](cluster Cluster, topics string, format formats.Format[T], options ...Option) *source[T, T] {
 	add := func(rows []T, _ kafkaclient.Partition, _ *sarama.RecordBatch, record *sarama.Record, value T) []T {
 		if record.Value == nil {
 			return rows
 		}
 		return append(rows, value)
 	}
-	return &source[T, T]{newPlanner(cluster, topics, opts), format, add}
+	return &source[T, T]{newPlanner(cluster, topics, options), format, add}
 }
 
-func messageSource[T any](cluster Cluster, topics string, format formats.Format[T], opts ...Option) *source[T, Message[T]] {
+func messageSource[T any](cluster Cluster, topics string, format formats.Format[T], options ...Option) *source[T, Message[T]] {
 	add := func(rows []Message[T], p kafkaclient.Partition, batch *sarama.RecordBatch, record *sarama.Record, value T) []Message[T] {
 		headers := slices.Grow([]Header(nil), len(record.Headers))
 		for _, header := range record.Headers {
@@ -65,7 +65,7 @@ func messageSource[T any](cluster Cluster, topics string, format formats.Format[
 			Headers:   headers,
 		})
 	}
-	return &source[T, Message[T]]{newPlanner(cluster, topics, opts), format, add}
+	return &source[T, Message[T]]{newPlanner(cluster, topics, options), format, add}
 }
 
 func (s *source[V, T]) Info() dstream.SourceInfo {
@@ -76,7 +76,7 @@ func (s *source[V, T]) Info() dstream.SourceInfo {
 	return dstream.SourceInfo{Name: name, Acknowledges: s.group != "", Keyed: s.equalCounts && s.partitions == nil}
 }
 
-func (s *source[V, T]) Read(ctx context.Context, ranges []kafkaclient.Range, out dstream.Rows[T]) error {
+func (s *source[V, T]) Read(ctx context.Context, ranges []kafkaclient.Range, out dstream.Emitter[T]) error {
 	t := task[V, T]{source: s, out: out, decode: s.format.NewDecoder(), rows: make([]T, 0, vectorRows)}
 	for _, r := range ranges {
 		if err := t.read(ctx, r); err != nil {
@@ -107,7 +107,7 @@ func (s *source[V, T]) Close() error { return s.client.Close() }
 // A task is one call of Read.
 type task[V, T any] struct {
 	*source[V, T]
-	out    dstream.Rows[T]
+	out    dstream.Emitter[T]
 	decode func([]byte) (V, error)
 	rows   []T
 }
@@ -177,7 +177,8 @@ func (t *task[V, T]) reject(position string, raw []byte, err error) error {
 
 func (t *task[V, T]) flush() error {
 	rows := t.rows
-	if t.rows = t.rows[:0]; len(rows) == 0 {
+	t.rows = t.rows[:0]
+	if len(rows) == 0 {
 		return nil
 	}
 	return t.out.Emit(rows)

@@ -178,7 +178,7 @@ func TestStartAndEndPoints(t *testing.T) {
 		"end at a time to come":        {[]Option{StartAt(minute(2)), EndAt(minute(90))}, "a2 b2", false},
 		"end at an offset to come":     {[]Option{StartAt(minute(2)), EndAt(Offset(9))}, "a2 b2", false},
 		"end before the start":         {[]Option{StartAt(Offset(2)), EndAt(Offset(1))}, "", true},
-		"some partitions":              {[]Option{Partitions(1)}, "b0 b1 b2", false},
+		"some partitions":              {[]Option{OnlyPartitions(1)}, "b0 b1 b2", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := readLines(t, c, topic, test.opts...)
@@ -275,7 +275,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	require.EqualError(t, readLines(t, c, topic+"x").plan(), `topic "`+topic+`x": the topic does not exist`)
 	require.ErrorContains(t, readLines(t, c, " ").plan(), "names no topic")
 	require.ErrorContains(t, readLines(t, c, "^(").plan(), "topic pattern")
-	require.ErrorContains(t, readLines(t, c, topic, Partitions(2)).plan(), "has no partition 2: it has 0 to 1")
+	require.ErrorContains(t, readLines(t, c, topic, OnlyPartitions(2)).plan(), "has no partition 2: it has 0 to 1")
 	require.ErrorContains(t, readLines(t, c, topic, StartAt(Offsets(map[int32]int64{0: 0}))).plan(), topic+"/1: StartAt and EndAt need an offset")
 	require.ErrorContains(t, newReader(t, valueSource(Cluster{}, topic, formats.Lines())).plan(), "no broker addresses")
 }
@@ -285,7 +285,7 @@ func TestTheNameIsTheDataAndNotTheBrokers(t *testing.T) {
 		return valueSource(Brokers("127.0.0.1:9092"), topics, formats.Lines(), opts...).Info().Name
 	}
 	require.Equal(t, "kafka:a,b", name("b, a,b"))
-	require.Equal(t, "kafka:a[0,2]", name("a", Partitions(2, 0)))
+	require.Equal(t, "kafka:a[0,2]", name("a", OnlyPartitions(2, 0)))
 }
 
 func TestCancellingEndsAReadThatWaitsForABroker(t *testing.T) {

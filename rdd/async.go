@@ -15,8 +15,8 @@ import (
 	"github.com/weirstream/weir/internal/plan"
 )
 
-// Calls bounds the calls of a [MapAsync]. A field that is zero takes its default.
-type Calls struct {
+// An AsyncSpec bounds the calls of a [MapAsync]. A field that is zero takes its default.
+type AsyncSpec struct {
 	// Concurrency is the most calls at once in each process. The default is 16.
 	Concurrency int
 	// Timeout ends the context of one attempt. The default is 30 seconds.
@@ -41,20 +41,20 @@ type Client[C any] struct {
 // event times of the rows. call must return once ctx ends. An error is retried unless it is marked by
 // dstream.Permanent, and the last one follows the error policy. A row may be called for again after a
 // failure or a restart.
-func MapAsync[T, U any](r RDD[T], limits Calls, call func(ctx context.Context, row T) (U, error)) RDD[U] {
+func MapAsync[T, U any](r RDD[T], spec AsyncSpec, call func(ctx context.Context, row T) (U, error)) RDD[U] {
 	none := Client[struct{}]{Open: func(context.Context) (struct{}, error) { return struct{}{}, nil }}
-	return MapAsyncWith(r, none, limits, func(ctx context.Context, _ struct{}, row T) (U, error) { return call(ctx, row) })
+	return MapAsyncWith(r, none, spec, func(ctx context.Context, _ struct{}, row T) (U, error) { return call(ctx, row) })
 }
 
 // MapAsyncWith is [MapAsync] with a client that is set up and torn down once in each process.
-func MapAsyncWith[C, T, U any](r RDD[T], client Client[C], limits Calls, call func(ctx context.Context, client C, row T) (U, error)) RDD[U] {
+func MapAsyncWith[C, T, U any](r RDD[T], client Client[C], spec AsyncSpec, call func(ctx context.Context, client C, row T) (U, error)) RDD[U] {
 	if client.Open == nil {
 		plan.Refuse("the client has no Open function")
 	}
-	limits = limits.withDefaults()
-	shared, slots := &sharedClient[C]{Client: client}, semaphore.NewWeighted(int64(limits.Concurrency))
+	spec = spec.withDefaults()
+	shared, slots := &sharedClient[C]{Client: client}, semaphore.NewWeighted(int64(spec.Concurrency))
 	result := flow.Narrow(r.flow(), func(t *plan.Task, n *plan.Node, next flow.Push[U]) flow.Push[T] {
-		p := &pipeline[T, U]{task: t, limits: limits, slots: slots, guard: flow.NewGuard[T](t, n), out: flow.NewOut(next), timed: n.Timed}
+		p := &pipeline[T, U]{task: t, spec: spec, slots: slots, guard: flow.NewGuard[T](t, n), out: flow.NewOut(next), timed: n.Timed}
 		ctx, cancel := context.WithCancel(t.Context)
 		t.Defer(func() {
 			cancel()
@@ -74,15 +74,15 @@ func MapAsyncWith[C, T, U any](r RDD[T], client Client[C], limits Calls, call fu
 	return RDD[U](result)
 }
 
-func (c Calls) withDefaults() Calls {
+func (c AsyncSpec) withDefaults() AsyncSpec {
 	if c.Concurrency < 0 || c.Timeout < 0 || c.Attempts < 0 || c.Backoff < 0 {
-		plan.Refuse("the limits %+v have a negative field; leave it zero for the default", c)
+		plan.Refuse("the spec %+v have a negative field; leave it zero for the default", c)
 	}
-	return Calls{cmp.Or(c.Concurrency, 16), cmp.Or(c.Timeout, 30*time.Second), cmp.Or(c.Attempts, 4), cmp.Or(c.Backoff, 100*time.Millisecond)}
+	return AsyncSpec{cmp.Or(c.Concurrency, 16), cmp.Or(c.Timeout, 30*time.Second), cmp.Or(c.Attempts, 4), cmp.Or(c.Backoff, 100*time.Millisecond)}
 }
 
 // retry makes the attempts for one row.
-func (c Calls) retry(ctx context.Context, attempt func(context.Context) error) error {
+func (c AsyncSpec) retry(ctx context.Context, attempt func(context.Context) error) error {
 	pause := backoff.NewExponentialBackOff()
 	pause.InitialInterval, pause.Multiplier = c.Backoff, 2
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
@@ -125,10 +125,10 @@ func (s *sharedClient[C]) close() error {
 	return plan.Protect(func() error { return s.Close(*s.opened) })
 }
 
-// A pipeline is the calls of one task, in the order of their rows. Calls go on past a slow one.
+// A pipeline is the calls of one task, in the order of their rows. AsyncSpec go on past a slow one.
 type pipeline[T, U any] struct {
 	task    *plan.Task
-	limits  Calls
+	spec    AsyncSpec
 	slots   *semaphore.Weighted // of the process
 	guard   flow.Guard[T]
 	out     *flow.Out[U]
@@ -151,18 +151,19 @@ func (p *pipeline[T, U]) push(ctx context.Context, v flow.Vector[T], call func(c
 			return err
 		}
 		c := &pendingCall[T, U]{row: row, done: make(chan struct{})}
-		if p.pending = append(p.pending, c); p.timed {
+		p.pending = append(p.pending, c)
+		if p.timed {
 			c.time = v.Times[i]
 		}
 		p.running.Go(func() {
 			defer p.slots.Release(1)
 			defer close(c.done)
-			c.err = p.limits.retry(ctx, func(ctx context.Context) (err error) {
+			c.err = p.spec.retry(ctx, func(ctx context.Context) (err error) {
 				c.result, err = call(ctx, c.row)
 				return err
 			})
 		})
-		if err := p.settle(flow.VectorRows + p.limits.Concurrency); err != nil {
+		if err := p.settle(flow.VectorRows + p.spec.Concurrency); err != nil {
 			return err
 		}
 	}

@@ -202,7 +202,7 @@ func ExampleTryFlatMap() {
 
 func ExampleMapAsync() {
 	show(func(r ints) words {
-		return rdd.MapAsync(r, rdd.Calls{Concurrency: 8}, func(_ context.Context, code int) (string, error) {
+		return rdd.MapAsync(r, rdd.AsyncSpec{Concurrency: 8}, func(_ context.Context, code int) (string, error) {
 			return http.StatusText(code), nil // a real one asks a service, until the context ends
 		})
 	}, 200, 410)
@@ -218,7 +218,7 @@ func ExampleMapAsyncWith() {
 				return nil
 			},
 		}
-		return rdd.MapAsyncWith(r, client, rdd.Calls{}, func(_ context.Context, translator *strings.Replacer, text string) (string, error) {
+		return rdd.MapAsyncWith(r, client, rdd.AsyncSpec{}, func(_ context.Context, translator *strings.Replacer, text string) (string, error) {
 			return translator.Replace(text), nil
 		})
 	}, "tea")

@@ -102,7 +102,8 @@ func MapPartitions[T, U any](r RDD[T], f func(rows iter.Seq[T]) iter.Seq[U]) RDD
 		out := flow.NewOut(next)
 		return flow.Pull(t, n, func(rows iter.Seq[T]) error {
 			for row := range f(rows) {
-				if out.Add(row); out.Err() != nil {
+				out.Add(row)
+				if out.Err() != nil {
 					break
 				}
 			}

@@ -106,23 +106,23 @@ func merge[T any](runs [][]T, compare func(a, b T) int) []T {
 	return append(append(merged, a...), b...)
 }
 
-// Top keeps the k greatest rows by compare, in one partition, greatest first. At most k rows of each
+// Top keeps the n greatest rows by compare, in one partition, greatest first. At most n rows of each
 // partition are shuffled.
-func Top[T any](r RDD[T], k int, compare func(a, b T) int) RDD[T] {
-	if k < 1 {
-		plan.Refuse("the top %d rows are none; give 1 or more", k)
+func Top[T any](r RDD[T], n int, compare func(a, b T) int) RDD[T] {
+	if n < 1 {
+		plan.Refuse("the top %d rows are none; give 1 or more", n)
 	}
 	trim := func(best []T) []T {
 		slices.SortFunc(best, func(a, b T) int { return compare(b, a) })
-		return best[:min(k, len(best))]
+		return best[:min(n, len(best))]
 	}
-	// From the time that there are k rows, the first k are sorted and the last of them is the bar.
+	// From the time that there are n rows, the first n are sorted and the last of them is the bar.
 	add := func(best, rows []T) []T {
 		for _, row := range rows {
-			if len(best) >= k && compare(row, best[k-1]) <= 0 {
+			if len(best) >= n && compare(row, best[n-1]) <= 0 {
 				continue
 			}
-			if best = append(best, row); len(best) == k || len(best)-k == k {
+			if best = append(best, row); len(best) == n || len(best)-n == n {
 				best = trim(best)
 			}
 		}

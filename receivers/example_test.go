@@ -24,7 +24,7 @@ func ExampleHTTP() {
 
 func ExampleGenerate() {
 	driver.Main("ids", func(job *dstream.Job, _ struct{}) error {
-		ids := receivers.Generate("ids", func(i int64) int64 { return i }, receivers.Rate(1000), receivers.Count(1e6))
+		ids := receivers.Generate("ids", func(i int64) int64 { return i }, receivers.Rate(1000), receivers.Limit(1e6))
 		dstream.Read(job, ids).Print()
 		return nil
 	})

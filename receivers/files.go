@@ -31,8 +31,8 @@ func TextFiles(path string, options ...FileOption) dstream.Source[string] {
 }
 
 // DeadLetters reads the dead letters that a job has written to a folder, to mend and process them.
-func DeadLetters(folder string) dstream.Source[dstream.DeadLetter] {
-	return Files(folder, formats.JSON[dstream.DeadLetter]())
+func DeadLetters(dir string) dstream.Source[dstream.DeadLetter] {
+	return Files(dir, formats.JSON[dstream.DeadLetter]())
 }
 
 // FileTable declares a lookup table that is loaded from the files at path, which is as for [Files].

@@ -103,7 +103,7 @@ func TestAFileTableKeepsTheLastRowForAKeyAndNamesABadOne(t *testing.T) {
 		err = driver.Run(t.Context(), "test", settings, struct{}{}, func(job *dstream.Job, _ struct{}) error {
 			same := func(i int64) int64 { return i }
 			prices := receivers.FileTable(job, "prices", path, formats.CSV[price](), func(p price) dstream.Pair[int64, int64] { return dstream.KV(p.Item, p.Cents) })
-			asked := dstream.Read(job, receivers.Generate("items", same, receivers.Count(items)))
+			asked := dstream.Read(job, receivers.Generate("items", same, receivers.Limit(items)))
 			dstream.Lookup(asked, prices, same, func(item, cents int64, _ bool) int64 { return cents - item }).
 				ForeachRDD(func(_ context.Context, batch dstream.Batch[int64]) error {
 					got = append(got, batch.Collect()...)

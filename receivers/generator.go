@@ -21,7 +21,7 @@ const (
 
 // Generate makes the rows row(0), row(1) and so on, as fast as the job takes them unless it has a
 // [Rate]. Tasks call row concurrently, and again after a failure, so it must depend on nothing but
-// the index. A resumed job carries on from its last index. Without a [Count], a draining job gets
+// the index. A resumed job carries on from its last index. Without a [Limit], a draining job gets
 // 1,000 more rows. The name identifies the source in the checkpoint.
 func Generate[T any](name string, row func(index int64) T, options ...GeneratorOption) dstream.Source[T] {
 	return dstream.FromReplayable[T, int64, indexRange](newGenerator(name, row, options...))
@@ -41,8 +41,8 @@ func Rate(rowsPerSecond float64) GeneratorOption {
 	return func(o *generatorOptions) { o.rate = rowsPerSecond }
 }
 
-// Count ends a generator after n rows.
-func Count(n int64) GeneratorOption { return func(o *generatorOptions) { o.count = n } }
+// Limit ends a generator after n rows.
+func Limit(n int64) GeneratorOption { return func(o *generatorOptions) { o.count = n } }
 
 // Partitions deals a generator's rows to n partitions in turn. The default is one.
 func Partitions(n int) GeneratorOption { return func(o *generatorOptions) { o.partitions = int64(n) } }
@@ -77,7 +77,7 @@ func (g *generator[T]) Info() dstream.SourceInfo { return dstream.SourceInfo{Nam
 func (g *generator[T]) Plan(_ context.Context, at *dstream.Positions[int64], limits dstream.Limits) (dstream.Offer[indexRange], error) {
 	if !(g.rate > 0) || g.count < 0 || g.partitions < 1 {
 		return dstream.Offer[indexRange]{}, dstream.Permanent(fmt.Errorf(
-			"generator %s needs a positive Rate and Partitions, and a Count that is not negative", g.name))
+			"generator %s needs a positive Rate and Partitions, and a Limit that is not negative", g.name))
 	}
 	from, _ := at.Get(nextIndex)
 	if g.started.IsZero() {
@@ -158,7 +158,7 @@ func (g *generator[T]) splits(p, from, until int64, tasks int) []dstream.Split[i
 	return splits
 }
 
-func (g *generator[T]) Read(ctx context.Context, r indexRange, out dstream.Rows[T]) error {
+func (g *generator[T]) Read(ctx context.Context, r indexRange, out dstream.Emitter[T]) error {
 	rows := make([]T, 0, min(generatedVector, (r.Until-r.From)/r.Step))
 	for i := r.From; i < r.Until && ctx.Err() == nil; {
 		for rows = rows[:0]; i < r.Until && len(rows) < generatedVector; i += r.Step {

@@ -39,7 +39,7 @@ func TestGeneratorGivesEachIndexOnceWhateverTheLimitsAndRestarts(t *testing.T) {
 		var at dstream.Positions[int64]
 		var all indexes
 		for ended := false; !ended; {
-			g := indexGenerator(Count(count), Partitions(rapid.IntRange(1, 5).Draw(rt, "partitions")))
+			g := indexGenerator(Limit(count), Partitions(rapid.IntRange(1, 5).Draw(rt, "partitions")))
 			limits := dstream.Limits{
 				Bytes: 1 << 30, Rows: rapid.Int64Range(5000, 50_000).Draw(rt, "rows"), Tasks: rapid.IntRange(1, 4).Draw(rt, "tasks"),
 			}

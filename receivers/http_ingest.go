@@ -150,7 +150,8 @@ func (in *ingest[T]) decode(r *http.Request, body *meteredBody) (dstream.Block[T
 	}
 	name := "request " + cmp.Or(block.Key, "from "+r.RemoteAddr)
 	err = in.format.Scan(records, func(rows []T, bad []formats.BadRecord) error {
-		if gather(&block, name, rows, bad); len(block.Rows)+len(block.Rejected) > maxRequestRecords {
+		gather(&block, name, rows, bad)
+		if len(block.Rows)+len(block.Rejected) > maxRequestRecords {
 			return errTooLarge
 		}
 		return nil

@@ -5,12 +5,12 @@ import (
 	"io"
 	"log/slog"
 	"strings"
-	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/weirstream/weir/dstream"
 	"github.com/weirstream/weir/formats"
+	"github.com/weirstream/weir/internal/pause"
 	"github.com/weirstream/weir/internal/scan"
 )
 
@@ -77,12 +77,10 @@ func patient[T any](ctx context.Context, name string, format formats.Format[T]) 
 			err := decode(record, row)
 			for ; err != nil && dstream.IsTransient(err); err = decode(record, row) {
 				slog.WarnContext(ctx, "cannot decode for now; waiting", "source", name, "error", err)
-				select {
-				case <-ctx.Done():
+				if !pause.For(ctx, pauses.NextBackOff()) {
 					return err
-				case <-time.After(pauses.NextBackOff()):
-					*row = *new(T)
 				}
+				*row = *new(T)
 			}
 			pauses.Reset()
 			return err

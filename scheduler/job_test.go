@@ -97,7 +97,8 @@ func (j *job) runFor(d time.Duration) (o outcome) {
 	start, batches := j.now, 0.0
 	for ; j.now < start+d.Seconds(); batches++ {
 		b := j.batch()
-		if o.busy += b.Took.Seconds(); b.Took > b.Interval {
+		o.busy += b.Took.Seconds()
+		if b.Took > b.Interval {
 			o.overruns++
 		}
 	}

@@ -16,7 +16,8 @@ func (w *Watermark) follow() {
 	}
 	slowest, fastest := int64(math.MaxInt64), int64(noTime)
 	for _, peer := range w.peers {
-		if fastest = max(fastest, peer.value); !peer.quiet() {
+		fastest = max(fastest, peer.value)
+		if !peer.quiet() {
 			slowest = min(slowest, peer.value)
 		}
 	}

@@ -40,7 +40,7 @@ func BenchmarkSinks(b *testing.B) {
 	run("JSONLinesByField", sinks.JSONLines[sale](b.TempDir()).ByField("region", region))
 	run("CSV", sinks.CSV[sale](b.TempDir()))
 	run("Parquet", parquet.Files[sale](b.TempDir()))
-	run("Func", sinks.Func("f", func(context.Context, []sinks.Keyed[sale]) error { return nil }))
+	run("Func", sinks.Func("f", func(context.Context, []sinks.Item[sale]) error { return nil }))
 	run("Socket", sinks.Socket[sale](listen(b, func(conn io.Reader) { _, _ = io.Copy(io.Discard, conn) })))
 	run("Console", consoleToNowhere(b))
 	run("Webhook", sinks.Webhook[sale](server.URL))

@@ -10,9 +10,9 @@ import (
 	"github.com/weirstream/weir/dstream"
 )
 
-// Keyed is a committed row with its idempotency key. If the row is delivered again it has the same
+// An Item is a committed row with its idempotency key. If the row is delivered again it has the same
 // key, and no other row of any job has that key.
-type Keyed[T any] struct {
+type Item[T any] struct {
 	Key string `json:"key"`
 	Row T      `json:"row"`
 }
@@ -36,7 +36,7 @@ func Reject(err error) error {
 type courier[T any] struct {
 	output   dstream.Output
 	decode   func(part []byte) ([]T, error)
-	send     func(context.Context, []Keyed[T]) error
+	send     func(context.Context, []Item[T]) error
 	maxRows  int // of one send
 	progress progress
 }
@@ -79,9 +79,9 @@ func (c *courier[T]) sendPart(ctx context.Context, part dstream.Part) error {
 	prefix := fmt.Sprintf("%s-%d-%d-", c.output.Checkpoint, c.output.ID, part.Seq)
 	for c.progress.rows < len(rows) {
 		from := c.progress.rows
-		keyed := make([]Keyed[T], min(c.progress.step, len(rows)-from))
+		keyed := make([]Item[T], min(c.progress.step, len(rows)-from))
 		for i := range keyed {
-			keyed[i] = Keyed[T]{prefix + strconv.Itoa(from+i), rows[from+i]}
+			keyed[i] = Item[T]{prefix + strconv.Itoa(from+i), rows[from+i]}
 		}
 		if err := c.settle(ctx, keyed); err != nil {
 			return err
@@ -92,7 +92,7 @@ func (c *courier[T]) sendPart(ctx context.Context, part dstream.Part) error {
 
 // settle sends rows once. A rejection halves the step, to close in on the rows at fault, and success
 // doubles it. The step outlasts an outage, so the search goes on even if few calls get through.
-func (c *courier[T]) settle(ctx context.Context, rows []Keyed[T]) error {
+func (c *courier[T]) settle(ctx context.Context, rows []Item[T]) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (c *courier[T]) settle(ctx context.Context, rows []Keyed[T]) error {
 	return nil
 }
 
-func letterOf[T any](rejected Keyed[T], cause error) dstream.DeadLetter {
+func letterOf[T any](rejected Item[T], cause error) dstream.DeadLetter {
 	raw, err := appendJSON(nil, []T{rejected.Row})
 	if err != nil {
 		raw = fmt.Appendf(nil, "%+v", rejected.Row)

@@ -22,11 +22,11 @@ import (
 func TestFuncGetsEachRowOnceDespiteOutagesAndRejections(t *testing.T) {
 	var taken []int
 	calls := 0
-	outbox := outboxtest.New(t, sinks.Func("f", func(_ context.Context, rows []sinks.Keyed[int]) error {
+	outbox := outboxtest.New(t, sinks.Func("f", func(_ context.Context, rows []sinks.Item[int]) error {
 		if calls++; calls%3 == 0 && len(rows) == 1 {
 			return errors.New("outage")
 		}
-		if slices.ContainsFunc(rows, func(k sinks.Keyed[int]) bool { return k.Row < 0 }) {
+		if slices.ContainsFunc(rows, func(k sinks.Item[int]) bool { return k.Row < 0 }) {
 			return sinks.Reject(errors.New("negative"))
 		}
 		for _, k := range rows {
@@ -50,7 +50,7 @@ func TestFuncGetsEachRowOnceDespiteOutagesAndRejections(t *testing.T) {
 
 func TestKeysAreUniqueAndSurviveARestart(t *testing.T) {
 	seen := map[string][]sale{}
-	outbox := outboxtest.New(t, sinks.Func("f", func(_ context.Context, rows []sinks.Keyed[sale]) error {
+	outbox := outboxtest.New(t, sinks.Func("f", func(_ context.Context, rows []sinks.Item[sale]) error {
 		for _, k := range rows {
 			seen[k.Key] = append(seen[k.Key], k.Row)
 		}
@@ -106,9 +106,9 @@ func TestWebhookRetriesOutagesAndSetsAsideRefusedRows(t *testing.T) {
 }
 
 func TestBatchedWebhookHalvesARequestThatIsTooLarge(t *testing.T) {
-	var taken []sinks.Keyed[string]
+	var taken []sinks.Item[string]
 	url := serve(t, func(_ *http.Request, body string) int {
-		var rows []sinks.Keyed[string]
+		var rows []sinks.Item[string]
 		if json.Unmarshal([]byte(body), &rows) != nil || len(rows) > 2 {
 			return http.StatusRequestEntityTooLarge
 		}
@@ -118,7 +118,7 @@ func TestBatchedWebhookHalvesARequestThatIsTooLarge(t *testing.T) {
 	outbox := outboxtest.New(t, sinks.Webhook[string](url, sinks.Batched(3)))
 	require.Empty(t, outbox.Open().Publish(1, outbox.Add("a", "b", "c", "d")))
 	require.Len(t, taken, 4)
-	require.Equal(t, sinks.Keyed[string]{Key: outbox.Output.Checkpoint + "-1-1-3", Row: "d"}, taken[3])
+	require.Equal(t, sinks.Item[string]{Key: outbox.Output.Checkpoint + "-1-1-3", Row: "d"}, taken[3])
 }
 
 func TestWebhookKeepsItsURLOutOfNamesAndErrors(t *testing.T) {

@@ -2,7 +2,6 @@ package sinks
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/csv"
 	"fmt"
 	"reflect"
@@ -10,23 +9,33 @@ import (
 	"strings"
 )
 
-// CSV writes rows to .csv files in a folder, each with a header. It is [NewFiles] with [CSVFormat].
-func CSV[T any](dir string) Files[T] { return NewFiles(dir, CSVFormat[T](CSVOptions{})) }
-
-// CSVOptions configure [CSVFormat].
-type CSVOptions struct {
-	// Delimiter parts the cells. The default is a comma.
-	Delimiter rune
-	// Verbatim leaves text as it is, for files that no spreadsheet will open.
-	Verbatim bool
+// CSV writes rows to .csv files in a folder, each with a header. There is a column for each exported
+// field of a struct, named by its csv tag, else its json tag, else its Go name; any other type has the
+// one column "value". Times are RFC 3339, a nil pointer is an empty cell, and a slice, map or struct is
+// JSON. Text that a spreadsheet would run as a formula gets an apostrophe before it.
+func CSV[T any](dir string, options ...CSVOption) FileSink[T] {
+	return Files(dir, newCSVFormat[T](options))
 }
 
-// CSVFormat has a column for each exported field of a struct, named by its csv tag, else its json
-// tag, else its Go name; any other type has the one column "value". Times are RFC 3339, a nil pointer
-// is an empty cell, and a slice, map or struct is JSON. Text that a spreadsheet would run as a
-// formula gets an apostrophe before it.
-func CSVFormat[T any](options CSVOptions) FileFormat[T] {
-	f := &csvFormat[T]{CSVOptions: options}
+// A CSVOption configures [CSV].
+type CSVOption func(*csvOptions)
+
+type csvOptions struct {
+	delimiter rune
+	verbatim  bool
+}
+
+// Delimiter parts the cells with r, in place of a comma.
+func Delimiter(r rune) CSVOption { return func(o *csvOptions) { o.delimiter = r } }
+
+// Verbatim leaves text as it is, for files that no spreadsheet will open.
+func Verbatim() CSVOption { return func(o *csvOptions) { o.verbatim = true } }
+
+func newCSVFormat[T any](options []CSVOption) FileFormat[T] {
+	f := &csvFormat[T]{csvOptions: csvOptions{delimiter: ','}}
+	for _, option := range options {
+		option(&f.csvOptions)
+	}
 	if f.columns, f.err = csvColumns(reflect.TypeFor[T]()); f.err != nil {
 		return f
 	}
@@ -37,7 +46,7 @@ func CSVFormat[T any](options CSVOptions) FileFormat[T] {
 	var header bytes.Buffer
 	w := f.writer(&header)
 	if err := w.WriteAll([][]string{names}); err != nil {
-		f.err = fmt.Errorf("CSV with the delimiter %q: %w", options.Delimiter, err)
+		f.err = fmt.Errorf("CSV with the delimiter %q: %w", f.delimiter, err)
 	}
 	f.header = header.Bytes()
 	return f
@@ -45,7 +54,7 @@ func CSVFormat[T any](options CSVOptions) FileFormat[T] {
 
 type csvFormat[T any] struct {
 	concatenated
-	CSVOptions
+	csvOptions
 	columns []csvColumn
 	header  []byte
 	err     error
@@ -56,7 +65,7 @@ func (f *csvFormat[T]) Header() ([]byte, error) { return f.header, f.err }
 
 func (f *csvFormat[T]) writer(buf *bytes.Buffer) *csv.Writer {
 	w := csv.NewWriter(buf)
-	w.Comma = cmp.Or(f.Delimiter, ',')
+	w.Comma = f.delimiter
 	return w
 }
 
@@ -85,7 +94,7 @@ func (f *csvFormat[T]) fill(cells []string, row reflect.Value) error {
 		if err != nil {
 			return fmt.Errorf("column %s: %w", column.name, err)
 		}
-		if column.isText && !f.Verbatim && isFormula(cell) {
+		if column.isText && !f.verbatim && isFormula(cell) {
 			cell = "'" + cell
 		}
 		cells[i] = cell

@@ -25,7 +25,7 @@ func run[T any](t *testing.T, onError string, rows []T, outputs ...dstream.Sink[
 	ctx, cancel := context.WithTimeout(t.Context(), clustertest.Patience)
 	defer cancel()
 	err = driver.Run(ctx, "test", settings, struct{}{}, func(job *dstream.Job, _ struct{}) error {
-		stream := dstream.Read(job, receivers.Generate("rows", func(i int64) T { return rows[i] }, receivers.Count(int64(len(rows)))))
+		stream := dstream.Read(job, receivers.Generate("rows", func(i int64) T { return rows[i] }, receivers.Limit(int64(len(rows)))))
 		for _, output := range outputs {
 			stream.WriteTo(output)
 		}
@@ -39,7 +39,7 @@ func TestARowThatCannotBeEncodedFollowsTheErrorPolicy(t *testing.T) {
 	dir, rows := t.TempDir(), []float64{1, math.Inf(1), 3}
 	_, err := run(t, "fail", rows, sinks.JSONLines[float64](dir))
 	require.ErrorContains(t, err, "+Inf")
-	letters, _ := run(t, "dead-letter", rows, sinks.JSONLines[float64](dir))
+	letters, _ := run(t, "set-aside", rows, sinks.JSONLines[float64](dir))
 	require.Equal(t, 1, strings.Count(letters, "\n"))
 	_, contents := filesIn(t, dir)
 	require.Equal(t, []string{"1\n3\n"}, contents)
@@ -47,8 +47,8 @@ func TestARowThatCannotBeEncodedFollowsTheErrorPolicy(t *testing.T) {
 
 func TestARejectedRowBecomesADeadLetterAndFailsTheDrain(t *testing.T) {
 	var taken []string
-	letters, err := run(t, "fail", []string{"a", "poison", "b"}, sinks.Func("picky", func(_ context.Context, rows []sinks.Keyed[string]) error {
-		if slices.ContainsFunc(rows, func(k sinks.Keyed[string]) bool { return k.Row == "poison" }) {
+	letters, err := run(t, "fail", []string{"a", "poison", "b"}, sinks.Func("picky", func(_ context.Context, rows []sinks.Item[string]) error {
+		if slices.ContainsFunc(rows, func(k sinks.Item[string]) bool { return k.Row == "poison" }) {
 			return sinks.Reject(errors.New("inedible"))
 		}
 		for _, k := range rows {
@@ -63,14 +63,14 @@ func TestARejectedRowBecomesADeadLetterAndFailsTheDrain(t *testing.T) {
 
 func TestAnOutageDoesNotHoldUpOtherOutputs(t *testing.T) {
 	var delivered, recovered atomic.Bool
-	down := sinks.Func("down", func(context.Context, []sinks.Keyed[int]) error {
+	down := sinks.Func("down", func(context.Context, []sinks.Item[int]) error {
 		if !delivered.Load() {
 			return errors.New("outage")
 		}
 		recovered.Store(true)
 		return nil
 	})
-	up := sinks.Func("up", func(context.Context, []sinks.Keyed[int]) error {
+	up := sinks.Func("up", func(context.Context, []sinks.Item[int]) error {
 		delivered.Store(true)
 		return nil
 	})
@@ -80,6 +80,6 @@ func TestAnOutageDoesNotHoldUpOtherOutputs(t *testing.T) {
 }
 
 func TestAPanicInTheFunctionFailsTheJob(t *testing.T) {
-	_, err := run(t, "fail", []int{1}, sinks.Func("f", func(context.Context, []sinks.Keyed[int]) error { panic("oops") }))
+	_, err := run(t, "fail", []int{1}, sinks.Func("f", func(context.Context, []sinks.Item[int]) error { panic("oops") }))
 	require.ErrorContains(t, err, "oops")
 }

@@ -32,12 +32,12 @@ func ExampleCSV() {
 
 func ExampleFunc() {
 	type Alert struct{ Text string }
-	page := func(_ context.Context, rows []sinks.Keyed[Alert]) error {
+	page := func(_ context.Context, rows []sinks.Item[Alert]) error {
 		_, err := fmt.Println(rows)
 		return err
 	}
 	driver.Main("alerts", func(job *dstream.Job, _ struct{}) error {
-		alerts := sinks.Func("alerts", func(ctx context.Context, rows []sinks.Keyed[Alert]) error {
+		alerts := sinks.Func("alerts", func(ctx context.Context, rows []sinks.Item[Alert]) error {
 			return page(ctx, rows) // each has a Key and a Row
 		})
 		dstream.Read(job, receivers.Stdin(formats.JSON[Alert]())).WriteTo(alerts)

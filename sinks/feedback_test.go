@@ -13,12 +13,12 @@ import (
 )
 
 func TestAJobThatWouldReadItsOwnOutputIsRefused(t *testing.T) {
-	byLine := func(dir string) sinks.Files[string] {
+	byLine := func(dir string) sinks.FileSink[string] {
 		return sinks.JSONLines[string](dir).ByField("line", func(line string) string { return line })
 	}
 	for _, c := range []struct {
 		input, output string
-		sink          func(string) sinks.Files[string]
+		sink          func(string) sinks.FileSink[string]
 		reads         string
 	}{
 		{"in", "in", sinks.JSONLines[string], "output"},

@@ -12,11 +12,11 @@ import (
 	"github.com/weirstream/weir/internal/outfile"
 )
 
-// Files is a sink that writes each row exactly once to files in a folder on the driver's machine.
+// A FileSink writes each row exactly once to files in a folder on the driver's machine.
 // A file appears whole and never changes; until then its name starts with a dot. The names from one
 // checkpoint sort in the order of their rows, and no file is empty. The methods that are options
 // return a changed copy.
-type Files[T any] struct {
+type FileSink[T any] struct {
 	dir       string
 	format    FileFormat[T]
 	rollBytes int64
@@ -38,28 +38,28 @@ type FileFormat[T any] interface {
 	Write(w io.Writer, header []byte, chunks iter.Seq[[]byte]) error
 }
 
-// NewFiles writes files of any format to a folder, starting a new one after 128 MiB or 5 seconds.
-func NewFiles[T any](dir string, format FileFormat[T]) Files[T] {
+// Files writes files of any format to a folder, starting a new one after 128 MiB or 5 seconds.
+func Files[T any](dir string, format FileFormat[T]) FileSink[T] {
 	if absolute, err := filepath.Abs(dir); err == nil && dir != "" {
 		dir = absolute
 	}
-	return Files[T]{dir: dir, format: format, rollBytes: 128 << 20, rollAge: 5 * time.Second}
+	return FileSink[T]{dir: dir, format: format, rollBytes: 128 << 20, rollAge: 5 * time.Second}
 }
 
 // RollBytes writes a file once about n bytes of rows, before compression, have gathered.
-func (f Files[T]) RollBytes(n int64) Files[T] {
+func (f FileSink[T]) RollBytes(n int64) FileSink[T] {
 	f.rollBytes = n
 	return f
 }
 
 // RollAge writes a file of the rows that have gathered once d has passed since the last one.
-func (f Files[T]) RollAge(d time.Duration) Files[T] {
+func (f FileSink[T]) RollAge(d time.Duration) FileSink[T] {
 	f.rollAge = d
 	return f
 }
 
 // Info implements [dstream.Sink].
-func (f Files[T]) Info() dstream.SinkInfo {
+func (f FileSink[T]) Info() dstream.SinkInfo {
 	name := filepath.Join(f.dir, "*"+f.format.Extension())
 	file := f.dir
 	for _, level := range f.levels {
@@ -70,7 +70,7 @@ func (f Files[T]) Info() dstream.SinkInfo {
 }
 
 // Encode implements [dstream.Sink].
-func (f Files[T]) Encode(part []byte, rows []T) ([]byte, error) {
+func (f FileSink[T]) Encode(part []byte, rows []T) ([]byte, error) {
 	header, err := f.format.Header()
 	if err != nil || len(rows) == 0 {
 		return part, err
@@ -88,7 +88,7 @@ func (f Files[T]) Encode(part []byte, rows []T) ([]byte, error) {
 }
 
 // Open implements [dstream.Sink]. It creates the folder and checks that it can be written.
-func (f Files[T]) Open(_ context.Context, output dstream.Output) (dstream.Publisher, error) {
+func (f FileSink[T]) Open(_ context.Context, output dstream.Output) (dstream.Publisher, error) {
 	if f.dir == "" || f.rollBytes <= 0 || f.rollAge <= 0 {
 		return nil, fmt.Errorf("output %s needs a folder, and a positive RollBytes and RollAge", f.Info().Name)
 	}

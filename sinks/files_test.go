@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -150,16 +149,19 @@ func TestAnUnusableOutputIsRefusedAtOpen(t *testing.T) {
 	require.ErrorContains(t, refusal(t, sinks.JSONLines[int](dir).RollAge(0)), "positive")
 	require.ErrorContains(t, refusal(t, sinks.JSONLines[time.Time](dir).ByTime("../2006", time.Time.UTC)), "not a path within")
 	require.ErrorContains(t, refusal(t, sinks.CSV[struct{}](dir)), "no exported field")
-	require.ErrorContains(t, refusal(t, sinks.NewFiles(dir, sinks.CSVFormat[int](sinks.CSVOptions{Delimiter: '"'}))), "delimiter")
+	require.ErrorContains(t, refusal(t, sinks.CSV[int](dir, sinks.Delimiter('"'))), "delimiter")
 	require.ErrorContains(t, refusal(t, sinks.Webhook[int]("localhost/hook")), "write http://")
 	require.ErrorContains(t, refusal(t, sinks.Func[struct{ hidden int }]("f", nil)), "hidden")
 }
 
-func written[T any](t *testing.T, format sinks.FileFormat[T], rows ...T) string {
+func writtenAsCSV[T any](t *testing.T, options []sinks.CSVOption, rows ...T) string {
 	t.Helper()
-	header, err := format.Header()
+	dir := t.TempDir()
+	out := outboxtest.New(t, sinks.CSV[T](dir, options...))
+	out.Open().Publish(1, out.Add(rows...))
+	names, err := filepath.Glob(filepath.Join(dir, "*.csv"))
 	require.NoError(t, err)
-	content, err := format.Encode(slices.Clone(header), rows)
+	content, err := os.ReadFile(names[0])
 	require.NoError(t, err)
 	return string(content)
 }
@@ -179,7 +181,7 @@ func TestCSVWritesEveryKindOfField(t *testing.T) {
 	}
 	at := time.Date(2026, 1, 31, 12, 0, 0, 5, time.UTC)
 	full := row{base{1}, "a,\"b\"\n", -2, at, time.Minute, new(float32(0.1)), netip.IPv6Loopback(), []string{"<x>"}, true}
-	text := written(t, sinks.CSVFormat[row](sinks.CSVOptions{}), full, row{})
+	text := writtenAsCSV(t, nil, full, row{})
 	require.Equal(t, `ID,note,Delta,At,Took,Limit,Peer,Tags
 1,"a,""b""
 ",-2,2026-01-31T12:00:00.000000005Z,1m0s,0.1,::1,"[""<x>""]"
@@ -199,8 +201,8 @@ func TestCSVWritesEveryKindOfField(t *testing.T) {
 func TestCSVTextStaysTextInASpreadsheet(t *testing.T) {
 	rows := []string{"=1+1", "@x", "+cmd", "-2+3", "\t=1", "-5", ""}
 	require.Equal(t, "value\n'=1+1\n'@x\n'+cmd\n'-2+3\n'\t=1\n-5\n\"\"\n",
-		written(t, sinks.CSVFormat[string](sinks.CSVOptions{}), rows...))
-	require.Equal(t, "value\n=1+1\n", written(t, sinks.CSVFormat[string](sinks.CSVOptions{Verbatim: true}), rows[0]))
+		writtenAsCSV(t, nil, rows...))
+	require.Equal(t, "value\n=1+1\n", writtenAsCSV(t, []sinks.CSVOption{sinks.Verbatim()}, rows[0]))
 }
 
 func requireStandardJSON[T any](t *testing.T, rows ...T) {

@@ -24,7 +24,7 @@ type level[T any] struct {
 
 // ByField adds a level of folders called NAME=VALUE, as Hive, Spark and DuckDB expect. The value is
 // percent-encoded, so it cannot lead out of the folder; a very long one is cut and ends in its hash.
-func (f Files[T]) ByField(name string, value func(T) string) Files[T] {
+func (f FileSink[T]) ByField(name string, value func(T) string) FileSink[T] {
 	return f.with(level[T]{value: value, sample: escapeName(name) + "=value", folder: func(value string) string {
 		folder := escapeName(name) + "=" + escapeName(value)
 		if len(folder) > maxFolderName {
@@ -36,7 +36,7 @@ func (f Files[T]) ByField(name string, value func(T) string) Files[T] {
 
 // ByTime adds levels of folders named by each row's time in UTC. The layout is one of package time,
 // with slashes between levels, such as "date=2006-01-02/hour=15".
-func (f Files[T]) ByTime(layout string, at func(T) time.Time) Files[T] {
+func (f FileSink[T]) ByTime(layout string, at func(T) time.Time) FileSink[T] {
 	l := level[T]{
 		value:  func(row T) string { return at(row).UTC().Format(layout) },
 		folder: func(value string) string { return value },
@@ -48,7 +48,7 @@ func (f Files[T]) ByTime(layout string, at func(T) time.Time) Files[T] {
 	return f.with(l)
 }
 
-func (f Files[T]) with(l level[T]) Files[T] {
+func (f FileSink[T]) with(l level[T]) FileSink[T] {
 	f.levels = append(slices.Clip(f.levels), l)
 	return f
 }
@@ -68,7 +68,7 @@ type group[T any] struct {
 }
 
 // group sorts rows into folders, keeping their order within each.
-func (f Files[T]) group(rows []T) []group[T] {
+func (f FileSink[T]) group(rows []T) []group[T] {
 	groups := []group[T]{{rows: rows}}
 	for _, l := range f.levels {
 		var finer []group[T]

@@ -15,14 +15,14 @@ const funcRows = 1024
 // thousand at a time. Calls never overlap, and send may keep the rows. After an error the same rows
 // are passed again, with back-off, unless it is marked by [Reject] or [dstream.Permanent]. The name
 // identifies the output in the checkpoint.
-func Func[T any](name string, send func(ctx context.Context, rows []Keyed[T]) error) dstream.Sink[T] {
+func Func[T any](name string, send func(ctx context.Context, rows []Item[T]) error) dstream.Sink[T] {
 	rows, err := codec.For[T]()
 	return funcSink[T]{name, send, rows, err}
 }
 
 type funcSink[T any] struct {
 	name  string
-	send  func(context.Context, []Keyed[T]) error
+	send  func(context.Context, []Item[T]) error
 	codec *codec.Codec[T]
 	err   error // why there is no codec
 }

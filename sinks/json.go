@@ -10,7 +10,7 @@ import (
 
 // JSONLines writes rows to .jsonl files in a folder, by the rules and struct tags of [encoding/json],
 // except that HTML is not escaped.
-func JSONLines[T any](dir string) Files[T] { return NewFiles[T](dir, jsonFormat[T]{}) }
+func JSONLines[T any](dir string) FileSink[T] { return Files[T](dir, jsonFormat[T]{}) }
 
 type jsonFormat[T any] struct{ concatenated }
 

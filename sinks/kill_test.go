@@ -138,7 +138,7 @@ func TestWebhookGetsEachRowUnderOneKeyAfterKills(t *testing.T) {
 	var mu sync.Mutex
 	var lines strings.Builder
 	url := serve(t, func(_ *http.Request, body string) int {
-		var rows []sinks.Keyed[struct{ N int }]
+		var rows []sinks.Item[struct{ N int }]
 		if json.Unmarshal([]byte(body), &rows) != nil {
 			return http.StatusInternalServerError
 		}

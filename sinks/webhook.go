@@ -15,6 +15,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/weirstream/weir/dstream"
+	"github.com/weirstream/weir/internal/pause"
 )
 
 const (
@@ -44,13 +45,16 @@ type webhookOptions struct {
 	rows    int
 }
 
-// Header adds a header to each request.
+// Header sets a header of each request.
 func Header(name, value string) WebhookOption {
 	return func(o *webhookOptions) { o.header.Set(name, value) }
 }
 
-// BearerToken sends the header "Authorization: Bearer TOKEN".
+// BearerToken sends the header "Authorization: Bearer TOKEN", unless the token is empty.
 func BearerToken(token dstream.Secret) WebhookOption {
+	if token.Reveal() == "" {
+		return func(*webhookOptions) {}
+	}
 	return Header("Authorization", "Bearer "+token.Reveal())
 }
 
@@ -100,11 +104,9 @@ type poster struct {
 	notBefore time.Time // as the last Retry-After asked
 }
 
-func (p *poster) post(ctx context.Context, rows []Keyed[json.RawMessage]) error {
-	select {
-	case <-ctx.Done():
+func (p *poster) post(ctx context.Context, rows []Item[json.RawMessage]) error {
+	if !pause.For(ctx, time.Until(p.notBefore)) {
 		return ctx.Err()
-	case <-time.After(time.Until(p.notBefore)):
 	}
 	request, err := p.request(ctx, rows)
 	if err != nil {
@@ -130,14 +132,12 @@ func (p *poster) post(ctx context.Context, rows []Keyed[json.RawMessage]) error 
 	return err
 }
 
-func (p *poster) request(ctx context.Context, rows []Keyed[json.RawMessage]) (*http.Request, error) {
+func (p *poster) request(ctx context.Context, rows []Item[json.RawMessage]) (_ *http.Request, err error) {
 	header, body := p.header.Clone(), []byte(rows[0].Row)
 	if p.batched {
-		body = nil
-		for separator, i := '[', 0; i < len(rows); separator, i = ',', i+1 {
-			body = fmt.Appendf(body, `%c{"key":%q,"row":%s}`, separator, rows[i].Key, rows[i].Row)
+		if body, err = appendJSON(nil, [][]Item[json.RawMessage]{rows}); err != nil {
+			return nil, err
 		}
-		body = append(body, ']')
 	} else {
 		header.Set("Idempotency-Key", rows[0].Key)
 	}

@@ -58,7 +58,8 @@ func (d Distinct) MarshalBinary() ([]byte, error) {
 
 // UnmarshalBinary implements [encoding.BinaryUnmarshaler].
 func (d *Distinct) UnmarshalBinary(data []byte) error {
-	if *d = (Distinct{}); len(data) == 0 {
+	*d = (Distinct{})
+	if len(data) == 0 {
 		return nil
 	}
 	d.sketch = new(hyperloglog.Sketch)

@@ -82,7 +82,8 @@ func (q Quantiles) MarshalBinary() (data []byte, _ error) {
 
 // UnmarshalBinary implements [encoding.BinaryUnmarshaler].
 func (q *Quantiles) UnmarshalBinary(data []byte) error {
-	if *q = (Quantiles{}); len(data) == 0 {
+	*q = (Quantiles{})
+	if len(data) == 0 {
 		return nil
 	}
 	return q.open().DecodeAndMergeWith(data)

@@ -59,7 +59,8 @@ func TestSketchesSurviveShufflesWindowsAndCrashes(t *testing.T) {
 		return nil
 	}, streamtest.Partitions(2), streamtest.Executors(2))
 	for i := range 6 * perBatch {
-		if in.Add(dstream.KV("/", visit{int64(i / 2), float64(i)})); (i+1)%perBatch == 0 {
+		in.Add(dstream.KV("/", visit{int64(i / 2), float64(i)}))
+		if (i+1)%perBatch == 0 {
 			job.Step()
 		}
 		if i == 4*perBatch {

@@ -32,7 +32,8 @@ func (j *Job) DeadLetters() (letters []dstream.DeadLetter) {
 func (j *Job) Counter(name string) int64 {
 	j.t.Helper()
 	manifest, err := checkpoint.Load(context.Background(), j.store)
-	if j.check(err); manifest == nil {
+	j.check(err)
+	if manifest == nil {
 		return 0
 	}
 	return manifest.Counters[name]

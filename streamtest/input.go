@@ -41,12 +41,9 @@ func (in *Input[T]) AddTo(partition string, rows ...T) {
 // Source returns the input as a source.
 func (in *Input[T]) Source() dstream.Source[T] { return dstream.FromReplayable(replay[T]{in}) }
 
-// Stream reads the input in a builder. Unless they are named, settings know such streams as Read-1,
-// Read-2 and so on.
+// Stream reads the input in a builder.
 func (in *Input[T]) Stream(job *dstream.Job) dstream.DStream[T] {
-	s := dstream.Read(job, in.Source())
-	flow.Of[T](s).Node().Subject = ""
-	return s
+	return dstream.Read(job, in.Source())
 }
 
 func (in *Input[T]) apply(j *Job) {
@@ -103,7 +100,7 @@ func within(n, limit int64) int64 {
 	return min(n, limit)
 }
 
-func (r replay[T]) Read(_ context.Context, cut rowRange, out dstream.Rows[T]) error {
+func (r replay[T]) Read(_ context.Context, cut rowRange, out dstream.Emitter[T]) error {
 	r.mu.Lock()
 	rows := r.partitions[cut.Partition][cut.From:cut.To]
 	r.mu.Unlock()

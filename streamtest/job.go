@@ -166,7 +166,8 @@ func (j *Job) restart(graceful bool, options []Option) {
 func (j *Job) stop(graceful bool) {
 	j.t.Helper()
 	controls := j.controls
-	if j.controls = nil; controls == nil {
+	j.controls = nil
+	if controls == nil {
 		return
 	}
 	if !graceful {

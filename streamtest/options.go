@@ -97,7 +97,8 @@ func replace[T any](nodes []*plan.Node, kind, name string, names func(*plan.Node
 	var known []string
 	for _, n := range nodes {
 		has := names(n)
-		if known = append(known, has...); !slices.Contains(has, name) {
+		known = append(known, has...)
+		if !slices.Contains(has, name) {
 			continue
 		}
 		if want := flow.NewNode[T]().Type; n.Type != want {

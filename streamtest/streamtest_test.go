@@ -93,7 +93,7 @@ func TestDeadLettersAreKeptAcrossRuns(t *testing.T) {
 	job := streamtest.Start(t, func(job *dstream.Job) error {
 		streamtest.NewOutput[int]("out").Capture(dstream.Map(in.Stream(job), func(n int) int { return 6 / n }))
 		return nil
-	}, streamtest.Settings(func(s *driver.Settings) { s.OnError = "dead-letter" }))
+	}, streamtest.Settings(func(s *driver.Settings) { s.OnError = "set-aside" }))
 	in.Add(0, 1)
 	job.Step()
 	job.Crash()

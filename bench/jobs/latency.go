@@ -106,7 +106,8 @@ func (r *recorder) Publish(_ context.Context, delivery dstream.Delivery) error {
 			count, newest := int64(binary.LittleEndian.Uint64(data)), int64(binary.LittleEndian.Uint64(data[8:]))
 			key := string(data[17:][:data[16]])
 			oldest := time.Unix(0, newest).Add(-time.Duration(count-r.counts[key]-1) * keys * gap)
-			if r.counts[key] = count; now.After(r.from) {
+			r.counts[key] = count
+			if now.After(r.from) {
 				r.ages = append(r.ages, now.Sub(oldest))
 			}
 		}
@@ -115,7 +116,8 @@ func (r *recorder) Publish(_ context.Context, delivery dstream.Delivery) error {
 }
 
 func (r *recorder) Close() error {
-	if slices.Sort(r.ages); len(r.ages) > 0 {
+	slices.Sort(r.ages)
+	if len(r.ages) > 0 {
 		at := func(percent int) float64 { return r.ages[len(r.ages)*percent/100].Seconds() * 1e3 }
 		fmt.Printf("p50=%.1fms p99=%.1fms updates=%d\n", at(50), at(99), len(r.ages))
 	}

@@ -37,7 +37,7 @@ var workloads = map[string]func(*dstream.Job, config){
 
 // idle prints one row, which shows what starting costs.
 func idle(job *dstream.Job, _ config) {
-	dstream.Read(job, receivers.Generate("one", func(i int64) int64 { return i }, receivers.Count(1))).Print()
+	dstream.Read(job, receivers.Generate("one", func(i int64) int64 { return i }, receivers.Limit(1))).Print()
 }
 
 func main() {

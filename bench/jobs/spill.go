@@ -19,7 +19,7 @@ func spill(job *dstream.Job, _ config) {
 	padding := strings.Repeat("x", 504)
 	visits := dstream.Read(job, receivers.Generate("visits", func(i int64) dstream.Pair[int64, profile] {
 		return dstream.KV(i*stride%keys, profile{1, fmt.Sprintf("%08d%s", i, padding)})
-	}, receivers.Count(2*keys)))
+	}, receivers.Limit(2*keys)))
 	profiles := dstream.RunningReduceByKey(visits, func(a, b profile) profile { return profile{a.Visits + b.Visits, b.Text} })
 	dstream.RunningCountByValue(dstream.Map(profiles, func(p dstream.Pair[int64, profile]) int64 { return p.Value.Visits })).Print()
 }

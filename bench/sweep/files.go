@@ -19,7 +19,7 @@ type sale struct {
 	Amount  float64
 }
 
-func write(folder string, sink func(dir string) sinks.Files[sale]) func(sweep) {
+func write(folder string, sink func(dir string) sinks.FileSink[sale]) func(sweep) {
 	return func(s sweep) {
 		generate(s, "sales", func(key, i int64) sale {
 			at := placeOf(key)
@@ -35,7 +35,7 @@ func read(folder string, format formats.Format[sale]) func(sweep) {
 // Each case that reads needs the one that writes to have run. bench/wide makes the last three from write-json's files.
 var files = map[string]func(sweep){
 	"write-json": write("json", sinks.JSONLines[sale]), "read-json": read("json", formats.JSON[sale]()),
-	"write-csv": write("csv", sinks.CSV[sale]), "read-csv": read("csv", formats.CSV[sale]()),
+	"write-csv": write("csv", func(dir string) sinks.FileSink[sale] { return sinks.CSV[sale](dir) }), "read-csv": read("csv", formats.CSV[sale]()),
 	"write-parquet": write("parquet", parquet.Files[sale]), "read-parquet": read("parquet", columnar.Parquet[sale]()),
 
 	"read-one-file": read("one", formats.JSON[sale]()), "read-tiny-files": read("tiny", formats.JSON[sale]()),

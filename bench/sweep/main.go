@@ -36,7 +36,7 @@ func generate[T any](s sweep, name string, row func(key, index int64) T) dstream
 		scattered := (uint64(i) + salt) * 0x9e3779b97f4a7c15
 		scattered = (scattered ^ scattered>>32) * 0xbf58476d1ce4e5b9
 		return row(int64(scattered>>1)%s.Keys, i)
-	}, receivers.Count(s.Rows)))
+	}, receivers.Limit(s.Rows)))
 }
 
 // count prints how many rows a stream has given.

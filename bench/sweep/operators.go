@@ -42,7 +42,7 @@ var operators = map[string]func(sweep){
 		count(dstream.MapRecords[pair](s.pairs(), func(r arrow.Record) (arrow.Record, error) { return r, nil }))
 	},
 	"MapAsync": func(s sweep) {
-		count(dstream.MapAsync(s.pairs(), dstream.Calls{}, func(_ context.Context, p pair) (pair, error) { return p, nil }))
+		count(dstream.MapAsync(s.pairs(), dstream.AsyncSpec{}, func(_ context.Context, p pair) (pair, error) { return p, nil }))
 	},
 	"Lookup": func(s sweep) {
 		squares := dstream.NewTable(s.Job, "squares", func(_ context.Context, put func(k, v int64)) error {

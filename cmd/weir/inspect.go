@@ -47,7 +47,8 @@ nothing, needs none of the job's code, and works while the job runs.`,
 			return dumpState(ctx, s, m, *dump)
 		}
 		summary := m.Summary()
-		if summary.Verified = *verify; *asJSON {
+		summary.Verified = *verify
+		if *asJSON {
 			return printJSON(summary)
 		}
 		return printSummary(summary)

@@ -43,7 +43,8 @@ written as JSON. If the key has no value, the exit status is 1.`,
 		if err != nil {
 			return err
 		}
-		if err = printState(found, *asJSON); query.Key != nil && len(found.Rows) == 0 {
+		err = printState(found, *asJSON)
+		if query.Key != nil && len(found.Rows) == 0 {
 			return errors.Join(err, fmt.Errorf("%s has no key %q as of batch %d", query.State, *query.Key, found.Batch))
 		}
 		return err

@@ -45,7 +45,8 @@ With no name, list the savepoints and the automatic restore points.`,
 		if err != nil {
 			return err
 		}
-		if point.Batch, point.Build = m.Batch, m.Build; *asJSON {
+		point.Batch, point.Build = m.Batch, m.Build
+		if *asJSON {
 			return printJSON(point)
 		}
 		_, err = fmt.Printf("saved batch %d of %s; --restore %s goes back to it\n", m.Batch, m.Job, point.Name)
@@ -71,7 +72,8 @@ func listPoints(ctx context.Context, s store.Store, asJSON bool) error {
 	listed := make([]listedPoint, len(points))
 	for i, p := range points {
 		m, err := p.Load(ctx, s)
-		if listed[i] = (listedPoint{Point: p, Damaged: checkpoint.IsDamage(err)}); err == nil {
+		listed[i] = (listedPoint{Point: p, Damaged: checkpoint.IsDamage(err)})
+		if err == nil {
 			listed[i].Batch, listed[i].Build = m.Batch, m.Build
 		} else if !listed[i].Damaged {
 			return err

@@ -23,7 +23,7 @@ func TestRebalanceAndQueryARunningApp(t *testing.T) {
 		want.add(t, in, pattern)
 		clustertest.Await(t, "the counts of "+pattern, func() bool { return maps.Equal(want, published(t, out)) })
 	}
-	want.add(t, in, "docs/kafka.md")
+	want.add(t, in, "docs/spark.md")
 	job := c.Submit(wordcount, "--input", in, "--output", out, "--interval", "100ms", "--set", "log=info", "--ui", "off")
 	count("rdd/rdd.go")
 

@@ -2,13 +2,14 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cast"
 	"github.com/spf13/pflag"
-	"github.com/spf13/viper"
+
+	"github.com/weirstream/weir/internal/config"
 )
 
 // jobSettings is the little that submit must know of a job's settings. Only the job can read them all,
@@ -39,15 +40,15 @@ func peekSettings(args []string) (jobSettings, error) {
 		return jobSettings{}, err
 	}
 
-	config := viper.New()
+	var inFile map[string]any
 	if *file != "" {
-		config.SetConfigFile(*file)
-		if err := config.ReadInConfig(); err != nil {
-			return jobSettings{}, fmt.Errorf("cannot read the config file %s: %s", *file, strings.Join(strings.Fields(err.Error()), " "))
+		var err error
+		if inFile, err = config.ReadFile(*file); err != nil {
+			return jobSettings{}, err
 		}
 	}
 	setting := func(key string) string {
-		return cmp.Or(given[key], os.Getenv("WEIR_"+strings.ToUpper(key)), config.GetString(key))
+		return cmp.Or(given[key], os.Getenv("WEIR_"+strings.ToUpper(key)), cast.ToString(inFile[key]))
 	}
 	takeover, _ := strconv.ParseBool(setting("takeover"))
 	return jobSettings{*file, setting("checkpoint"), takeover, setting("restore") != ""}, nil

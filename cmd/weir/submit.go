@@ -112,7 +112,8 @@ func (s *submission) check(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.nodes = status.Nodes; s.replaces() {
+	s.nodes = status.Nodes
+	if s.replaces() {
 		return s.findReplaced(ctx, status)
 	}
 	if app, err := status.App(s.name); err == nil && !app.State.Ended() {

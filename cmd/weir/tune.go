@@ -32,7 +32,8 @@ are made all together or not at all, and last across restarts until the configur
 		changes := map[string]string{}
 		for _, pair := range *pairs {
 			key, value, ok := strings.Cut(pair, "=")
-			if changes[key] = value; !ok {
+			changes[key] = value
+			if !ok {
 				return usageError(cmd, fmt.Errorf("--set cannot be %q: write KEY=VALUE", pair))
 			}
 		}

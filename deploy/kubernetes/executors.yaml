@@ -1,5 +1,8 @@
 # A cluster of three executors. First:
 #   kubectl create secret generic weir --from-literal=secret="$(openssl rand -hex 16)"
+# Then, with the same value in WEIR_SECRET:
+#   kubectl port-forward weir-0 7400 &
+#   weir submit --join 127.0.0.1:7400 --detach ./job -- --checkpoint s3://BUCKET/job
 apiVersion: v1
 kind: Service
 metadata:
@@ -38,12 +41,14 @@ spec:
         - name: executor
           image: weir
           imagePullPolicy: IfNotPresent
-          args: [executor, "--bind=$(POD_IP):7400", "--join=weir:7400", --dir=/var/lib/weir/executor]
+          args: [executor, --bind=0.0.0.0:7400, "--advertise=$(POD_IP)", "--join=weir:7400", --dir=/var/lib/weir/executor]
           env:
             - name: POD_IP
               valueFrom: { fieldRef: { fieldPath: status.podIP } }
             - name: WEIR_SECRET
               valueFrom: { secretKeyRef: { name: weir, key: secret } }
+          envFrom: # the AWS_* variables for checkpoints on S3
+            - secretRef: { name: weir-s3, optional: true }
           resources:
             limits: { cpu: "4", memory: 8Gi }
           volumeMounts:

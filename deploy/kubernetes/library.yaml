@@ -1,5 +1,6 @@
 # One job in library mode: change replicas to scale it. It needs the secret weir, as executors.yaml
-# does, and a secret wordcount-s3 with the AWS_* variables for its bucket.
+# does, and a secret wordcount-s3 with the AWS_* variables for its bucket. Dead letters go to a volume,
+# since those in a pod's own files would vanish with it.
 apiVersion: v1
 kind: Service
 metadata:
@@ -33,6 +34,7 @@ spec:
       terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
+        fsGroup: 10001
       containers:
         - name: job
           image: wordcount
@@ -43,6 +45,7 @@ spec:
             - --checkpoint=s3://BUCKET/wordcount
             - --input=kafka://kafka:9092/lines
             - --output=kafka://kafka:9092/counts
+            - --set=dead_letters=/dead-letters
           env:
             - name: POD_IP
               valueFrom: { fieldRef: { fieldPath: status.podIP } }
@@ -52,3 +55,17 @@ spec:
             - secretRef: { name: wordcount-s3 }
           resources:
             limits: { cpu: "2", memory: 4Gi }
+          volumeMounts:
+            - { name: dead-letters, mountPath: /dead-letters }
+      volumes:
+        - name: dead-letters
+          persistentVolumeClaim: { claimName: wordcount-dead-letters }
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: wordcount-dead-letters
+spec:
+  accessModes: [ReadWriteMany] # any instance may drive
+  resources:
+    requests: { storage: 1Gi }

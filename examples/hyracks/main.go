@@ -45,7 +45,7 @@ func build(job *dstream.Job, cfg config) error {
 		return errors.New("give both --customers and --orders, or neither")
 	}
 	customers := spec.Read(job, cfg.Customers, cfg.Token, formats.StringFunc(parseCustomer),
-		receivers.Generate("customers", sampleCustomer, receivers.Rate(2), receivers.Count(sampleCustomers)))
+		receivers.Generate("customers", sampleCustomer, receivers.Rate(2), receivers.Limit(sampleCustomers)))
 	orders := spec.Read(job, cfg.Orders, cfg.Token, formats.StringFunc(parseOrder),
 		receivers.Generate("orders", sampleOrder, receivers.Rate(10)))
 

@@ -63,7 +63,8 @@ func TestAnyInterleavingGivesTheCountsOfTheJoin(t *testing.T) {
 		for len(customers)+len(orders) > 0 {
 			customers = feed(t, left, parseCustomer, customers, random.IntN(40))
 			orders = feed(t, right, parseOrder, orders, random.IntN(400))
-			if job.Step(); random.IntN(3) == 0 {
+			job.Step()
+			if random.IntN(3) == 0 {
 				job.Restart()
 			}
 		}

@@ -69,7 +69,8 @@ func TestLogIsBoundedAndItsReaderSkipsWhatWasDropped(t *testing.T) {
 		for {
 			piece, err := readLog(w.dir, at)
 			require.NoError(t, err)
-			if at = piece.Next; len(piece.Data) == 0 {
+			at = piece.Next
+			if len(piece.Data) == 0 {
 				return text
 			}
 			text += string(piece.Data)

@@ -1,6 +1,5 @@
-// Package columnar reads Parquet and Arrow IPC files into structs, and maps structs to the Arrow
-// records that Parquet files are written from. It is apart from package formats so that only the
-// jobs that use it link a Parquet library.
+// Package columnar reads Parquet and Arrow IPC files into structs. It is apart from package formats
+// so that only the jobs that use it link a Parquet library.
 //
 // A field takes the column named by its parquet tag, else its json tag, else its Go name, whatever
 // the letter case, spaces, hyphens and underscores. Every field needs a column unless it is tagged
@@ -27,10 +26,11 @@ import (
 
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/internal/columns"
+	"github.com/weirstream/weir/internal/portable"
 	"github.com/weirstream/weir/internal/scan"
 )
 
-const tag = "parquet"
+const tag = portable.Tag
 
 // Parquet reads Parquet files. It reads only the columns that T has, and tasks share a file by row groups.
 func Parquet[T any]() formats.Format[T] { return newFormat[T](openParquet) }

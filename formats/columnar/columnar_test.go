@@ -19,6 +19,7 @@ import (
 	"github.com/weirstream/weir/formats"
 	"github.com/weirstream/weir/formats/columnar"
 	"github.com/weirstream/weir/internal/files"
+	"github.com/weirstream/weir/internal/portable"
 	"github.com/weirstream/weir/internal/scan"
 )
 
@@ -44,7 +45,7 @@ func fromPyarrow[T any](t *testing.T, test func(*testing.T, formats.Format[T], [
 }
 
 func writeParquet[T any](t testing.TB, rows []T, groupRows int64, options ...parquet.WriterProperty) []byte {
-	mapping, err := columnar.NewMapping[T]()
+	mapping, err := portable.NewMapping[T]()
 	require.NoError(t, err)
 	record, err := mapping.Record(rows)
 	require.NoError(t, err)
@@ -158,11 +159,11 @@ func TestMappedRowsComeBack(t *testing.T) {
 
 func TestAMappingRefusesWhatParquetCannotStore(t *testing.T) {
 	type node struct{ Next *node }
-	_, err := columnar.NewMapping[node]()
+	_, err := portable.NewMapping[node]()
 	require.ErrorContains(t, err, "contains itself")
-	_, err = columnar.NewMapping[struct{ Z complex64 }]()
+	_, err = portable.NewMapping[struct{ Z complex64 }]()
 	require.ErrorContains(t, err, "column Z")
-	mapping, err := columnar.NewMapping[place]()
+	mapping, err := portable.NewMapping[place]()
 	require.NoError(t, err)
 	_, err = mapping.Record([]place{{"\xff"}})
 	require.ErrorContains(t, err, "not UTF-8")
@@ -237,7 +238,7 @@ func BenchmarkParquet(b *testing.B) {
 }
 
 func BenchmarkArrow(b *testing.B) {
-	mapping, err := columnar.NewMapping[event]()
+	mapping, err := portable.NewMapping[event]()
 	require.NoError(b, err)
 	record, err := mapping.Record(events(benchRows))
 	require.NoError(b, err)

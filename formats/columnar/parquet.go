@@ -125,7 +125,8 @@ func (p parquetFile) nextRecord(readers []*columnReader, wanted []int, rows int6
 			err = errors.New("it has too few values")
 		}
 		if err == nil {
-			if arrays[i] = values.Chunk(0); len(values.Chunks()) > 1 {
+			arrays[i] = values.Chunk(0)
+			if len(values.Chunks()) > 1 {
 				arrays[i], err = array.Concatenate(values.Chunks(), new(bounded))
 			}
 		}

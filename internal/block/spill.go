@@ -79,7 +79,8 @@ func (p *Pool) write(data []byte) (_ *os.File, offset int64, err error) {
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed = true; p.file != nil {
+	p.closed = true
+	if p.file != nil {
 		_, _ = p.file.Close(), os.Remove(p.file.Name()) // it is scratch, and mostly gone already
 	}
 }

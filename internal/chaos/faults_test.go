@@ -122,7 +122,8 @@ func (s *storm) run(listen string, addrs ...string) {
 	for i, kind := range s.schedule() {
 		start := time.Now()
 		s.faults[kind]()
-		if counts[kind]++; s.rand.IntN(3) > 0 { // otherwise the next fault strikes during recovery
+		counts[kind]++
+		if s.rand.IntN(3) > 0 { // otherwise the next fault strikes during recovery
 			s.flow(1)
 		}
 		s.t.Log(i, kind, time.Since(start).Round(time.Millisecond))

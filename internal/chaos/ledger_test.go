@@ -95,7 +95,8 @@ func (l *ledger) post(n int64, addrs []string) {
 		request.Header.Set("Authorization", "Bearer only-for-the-tests")
 		request.Header.Set("Idempotency-Key", fmt.Sprint(first))
 		if response, err := client.Do(request); err == nil {
-			if _ = response.Body.Close(); response.StatusCode/100 == 2 {
+			_ = response.Body.Close()
+			if response.StatusCode/100 == 2 {
 				return
 			}
 		}

@@ -23,7 +23,8 @@ func Schemas(n *plan.Node) (encoded [][]byte) {
 func (b *binder) bindStates() error {
 	m, job, oldNames := b.Manifest, b.job, map[string]bool{}
 	for id, s := range m.States {
-		if oldNames[s.Label] = s.Named; len(s.History.Layers) == 0 {
+		oldNames[s.Label] = s.Named
+		if len(s.History.Layers) == 0 {
 			delete(m.States, id) // it holds nothing, so it binds nothing
 		}
 	}
@@ -47,7 +48,8 @@ func (b *binder) bindStates() error {
 	ids := x.settle(m, m.States)
 	for _, n := range stateful {
 		s := m.States[ids[n.ID]]
-		if s.Label, s.Named, s.Node = n.Label, n.Name != "", n.ID; s.Kind == "" {
+		s.Label, s.Named, s.Node = n.Label, n.Name != "", n.ID
+		if s.Kind == "" {
 			s.Kind, s.Partitioner, s.Schemas = n.State.Kind, n.Partitioner, Schemas(n)
 			s.History.Base = make([]uint64, cmp.Or(n.Groups, job.KeyGroups))
 		}

@@ -76,7 +76,8 @@ func failFrom(m *store.Memory, n int, err error, chosen func(store.Op) bool) (re
 // left, and whether the job came that far.
 func (w *world) crashAt(m *store.Memory, n, steps int, options ...option) (_ *store.Memory, reached bool, err error) {
 	crashed := failFrom(m, n, errPowerCut, func(store.Op) bool { return true })
-	if err = w.live(m, steps, options...); crashed.Load() {
+	err = w.live(m, steps, options...)
+	if crashed.Load() {
 		err = nil
 	}
 	return m.Crash(), crashed.Load(), err

@@ -75,7 +75,8 @@ func gather(ctx context.Context, s store.Store, h *state.History, groups []int) 
 		end := 0
 		for _, run := range f.Runs {
 			group, row := int(run.Group), end
-			if end += int(run.Rows); !wanted.Has(group) || !h.Current(group, f.Batch) {
+			end += int(run.Rows)
+			if !wanted.Has(group) || !h.Current(group, f.Batch) {
 				continue
 			}
 			if err := set.apply(f, group, row, end); err != nil {
@@ -108,7 +109,8 @@ func (s entrySet) apply(f state.Frame, group, row, end int) error {
 		} else if f.Numbers != nil {
 			s.numbered[entryNumber{group, f.Map, int(f.Numbers[row])}] = id
 		}
-		if s.entries[id] = entry; f.Change == state.Removed {
+		s.entries[id] = entry
+		if f.Change == state.Removed {
 			delete(s.entries, id)
 		}
 		row++

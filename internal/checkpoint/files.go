@@ -16,7 +16,7 @@ import (
 // Version is the version of the checkpoint format.
 const Version = 1
 
-// The files of a checkpoint. docs/checkpoint-format.md describes them.
+// The files of a checkpoint. docs/architecture.md describes them.
 const (
 	formatFile   = "format"
 	formatText   = "weir checkpoint %d %s\n" // the version, and the store's id

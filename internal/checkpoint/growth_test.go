@@ -153,7 +153,7 @@ func (s sweeping) Plan(_ context.Context, at *dstream.Positions[int64], _ dstrea
 	return dstream.Offer[[2]int64]{Splits: []dstream.Split[[2]int64]{{Range: [2]int64{from, until}}}, Ended: until >= s.end}, nil
 }
 
-func (s sweeping) Read(_ context.Context, r [2]int64, out dstream.Rows[int64]) error {
+func (s sweeping) Read(_ context.Context, r [2]int64, out dstream.Emitter[int64]) error {
 	keys := make([]int64, r[1]-r[0])
 	for i := range keys {
 		keys[i] = (r[0] + int64(i)) % s.keys

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/weirstream/weir/internal/pause"
 	"github.com/weirstream/weir/internal/store"
 )
 
@@ -65,10 +66,8 @@ func awaitLease(ctx context.Context, s store.Store, wanted func(*Lease) bool) (*
 		if lease, err := readLease(ctx, s); err != nil || lease != nil && wanted(lease) {
 			return lease, err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, RenewEvery/10) {
 			return nil, ctx.Err()
-		case <-time.After(RenewEvery / 10):
 		}
 	}
 	return nil, nil

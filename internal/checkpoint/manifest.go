@@ -206,7 +206,8 @@ func (m *Manifest) commit(c *Commit) {
 	for id, change := range c.States {
 		s := m.States[id]
 		s.History.Add(change.Layers)
-		if s.Keys = change.Keys; change.Schemas != nil {
+		s.Keys = change.Keys
+		if change.Schemas != nil {
 			s.Schemas = change.Schemas
 		}
 	}

@@ -97,7 +97,8 @@ func (w *world) check() error {
 }
 
 func sameIDs(what string, got, want []int) error {
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		return fmt.Errorf("wrong result: %s got %v and should have got %v", what, got, want)
 	}
 	return nil
@@ -210,7 +211,7 @@ func (t *topic) Plan(_ context.Context, at *dstream.Positions[int], limits dstre
 	return offer, nil
 }
 
-func (t *topic) Read(_ context.Context, s span, out dstream.Rows[int]) error {
+func (t *topic) Read(_ context.Context, s span, out dstream.Emitter[int]) error {
 	var ids []int
 	for i := s.From; i < s.To; i++ {
 		ids = append(ids, t.base+2*i+s.Partition)
@@ -351,7 +352,8 @@ func (p publisher[T]) Publish(_ context.Context, delivery dstream.Delivery) erro
 	}
 	var file []byte
 	for part, err := range delivery.Parts {
-		if file = append(file, part.Data...); err == nil && !p.rolls {
+		file = append(file, part.Data...)
+		if err == nil && !p.rolls {
 			err = p.put(p.output, part.Seq, string(part.Data))
 		}
 		if err != nil {

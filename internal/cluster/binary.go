@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/weirstream/weir/internal/rpc"
 )
@@ -22,8 +23,27 @@ type Binary struct {
 	Path     string // on the machine that holds this value
 }
 
-// BuildID returns the short form of the hash that names a build.
-func (b Binary) BuildID() string { return fmt.Sprintf("%.16s", b.Hash) }
+// BuildID names a build: by its short id, and then by the start of its hash.
+func (b Binary) BuildID() string { return fmt.Sprintf("%s%.8s", shortID(b.Path), b.Hash) }
+
+// ShortBuildID returns the part of this process's build id that checkpoints record.
+var ShortBuildID = sync.OnceValue(func() string {
+	path, _ := os.Executable()
+	return shortID(path)
+})
+
+// shortID tells builds apart without the cost of hashing the binary: the linker puts a hash of the
+// rest near its start. It is empty if the binary cannot be read.
+func shortID(path string) string {
+	binary, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer binary.Close()
+	hash := sha256.New()
+	_, _ = io.CopyN(hash, binary, 64<<10)
+	return hex.EncodeToString(hash.Sum(nil)[:6])
+}
 
 // HashFile returns the hash by which a binary is known.
 func HashFile(path string) (string, error) {

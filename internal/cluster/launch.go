@@ -97,5 +97,5 @@ var buildID = sync.OnceValues(func() (string, error) {
 		return "", fmt.Errorf("cannot find this program's binary: %w", err)
 	}
 	hash, err := HashFile(path)
-	return Binary{Hash: hash}.BuildID(), err
+	return Binary{Hash: hash, Path: path}.BuildID(), err
 })

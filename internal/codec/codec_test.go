@@ -2,6 +2,7 @@ package codec_test
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"net/netip"
 	"strings"
@@ -250,4 +251,34 @@ func TestCutStreamsAreRefused(t *testing.T) {
 	require.ErrorContains(t, err, "holds no record")
 	_, err = codec.UnmarshalSchema([]byte("plain text"))
 	require.ErrorContains(t, err, "not an Arrow IPC stream")
+}
+
+func TestPackedIntegersAreSmallAndReadBackWhole(t *testing.T) {
+	type row struct {
+		Small  int64
+		Nested struct{ Edge int }
+		Took   time.Duration
+		Maybe  *int64
+	}
+	c, err := codec.For[row]()
+	require.NoError(t, err)
+	for edge, bits := range map[int]int{
+		0: 8, 127: 8, -128: 8, 128: 16, -129: 16, math.MinInt16: 16, math.MaxInt16 + 1: 32,
+		math.MinInt32: 32, math.MaxInt32: 32, math.MaxInt32 + 1: 64, math.MinInt32 - 1: 64, math.MinInt64: 64,
+	} {
+		want := make([]row, 2000)
+		want[1999] = row{Small: -1, Nested: struct{ Edge int }{edge}, Took: 1, Maybe: new(int64(1))}
+		record, err := c.Pack(want[:7], nil, want[7:])
+		require.NoError(t, err)
+		data, err := codec.Marshal(nil, record.NewSlice(1, 2000))
+		require.NoError(t, err)
+		record, err = codec.Unmarshal(data)
+		require.NoError(t, err)
+		require.Equal(t, fmt.Sprintf("struct<Edge: int%d>", bits), record.Schema().Field(1).Type.String())
+		reader, err := c.Reader(record)
+		require.NoError(t, err)
+		got := make([]row, 1999)
+		require.NoError(t, reader.Read(got, 0))
+		require.Equal(t, want[1:], got)
+	}
 }

@@ -99,7 +99,8 @@ func Match(columns []Column, header []string) (places []int, found int, err erro
 			matches = find(header, column.Name, simplify)
 		}
 		if len(matches) == 0 {
-			if places = append(places, -1); !column.Optional {
+			places = append(places, -1)
+			if !column.Optional {
 				missing = append(missing, column.Name)
 			}
 			continue

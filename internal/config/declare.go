@@ -20,8 +20,8 @@ var builtIn = sync.OnceValue(func() []field {
 	return fields
 })
 
-// reserved are the names that belong to the command line itself, and to the cluster's WEIR_SECRET.
-var reserved = []string{"config", "set", "print_config", "help", "secret"}
+// reserved are the names that belong to the command line itself, and to weir's own WEIR_* variables.
+var reserved = []string{"config", "set", "print_config", "help", "secret", "cluster", "launch", "ui_token"}
 
 // jobFields returns the fields of a job's config.
 func jobFields[C any]() ([]field, error) {

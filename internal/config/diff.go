@@ -7,7 +7,7 @@ import (
 )
 
 // Changes returns the keys whose values in s differ from those in old, each with its new value.
-func (s Settings) Changes(old Settings) map[string]string {
+func Changes(old, s Settings) map[string]string {
 	named := map[string]Operator{}
 	maps.Copy(named, s.Operators)
 	maps.Copy(named, old.Operators)
@@ -32,7 +32,7 @@ func (s Settings) Changes(old Settings) map[string]string {
 }
 
 // Text returns the value of a key as a user would write it, or "" if there is no such key.
-func (s Settings) Text(key string) string {
+func Text(s Settings, key string) string {
 	b := bindSettings(&s)
 	p, err := b.find(key)
 	switch {

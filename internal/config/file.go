@@ -17,9 +17,9 @@ import (
 	"github.com/spf13/viper"
 )
 
-// readFile decodes a config file. It calls viper's decoders directly, because a Viper would fold the
+// ReadFile decodes a config file. It calls viper's decoders directly, because a Viper would fold the
 // case of operator names, split them at dots, and hide a misspelt key whose value is empty.
-func readFile(path string) (map[string]any, error) {
+func ReadFile(path string) (map[string]any, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("--config must name a readable file: %w", err)
@@ -39,7 +39,7 @@ func (b *binding) setFile(path string) error {
 	if path == "" {
 		return nil
 	}
-	tree, err := readFile(path)
+	tree, err := ReadFile(path)
 	if err != nil {
 		return err
 	}

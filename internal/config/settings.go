@@ -27,8 +27,8 @@ type Settings struct {
 	KeyGroups   int                 `key:"key_groups" default:"128" min:"1" max:"32768" help:"key groups of new state, which is the most partitions that it can ever have"`
 	Operators   map[string]Operator `key:"operators" help:"overrides by the name of an operator or source"`
 	Memory      Size                `key:"memory" help:"memory budget of each process; 0 is half of the machine's or container's"`
-	OnError     string              `key:"on_error" default:"fail" oneof:"fail,dead-letter" help:"what follows an error or panic in an operator's function"`
-	DeadLetters string              `key:"dead_letters" help:"folder for rejected records; by default beside the checkpoint"`
+	OnError     string              `key:"on_error" default:"fail" oneof:"fail,set-aside" help:"what follows an error or panic in an operator's function"`
+	DeadLetters string              `key:"dead_letters" help:"folder for rejected records; by default CHECKPOINT-dead-letters, or weir-data/JOB-dead-letters if the checkpoint is temporary or on S3"`
 
 	Auto          Auto          `key:"auto"`
 	Batch         Batch         `key:"batch"`

@@ -64,7 +64,8 @@ func body[T any](r *http.Request) (value T, _ error) {
 func batchLimit(r *http.Request) (int, error) { return limit(r, 100) }
 
 func stateQuery(r *http.Request) (q api.StateQuery, err error) {
-	if q.State = r.PathValue("name"); r.URL.Query().Has("key") {
+	q.State = r.PathValue("name")
+	if r.URL.Query().Has("key") {
 		q.Key = new(r.URL.Query().Get("key"))
 	}
 	q.Limit, err = limit(r, 0)

@@ -80,7 +80,8 @@ func (e emitter) flag(name, help string, on bool) {
 func (e emitter) histogram(name, help string, h api.Histogram) {
 	count, buckets := uint64(0), map[float64]uint64{}
 	for i, n := range h.Buckets {
-		if count += n; i < len(api.Bounds) {
+		count += n
+		if i < len(api.Bounds) {
 			buckets[api.Bounds[i]] = count
 		}
 	}
@@ -96,8 +97,8 @@ func (e emitter) job(s api.Status) {
 	e.emit("scheduling_delay_seconds", "How late recent batches started, on average.", s.Recent.Delay.Seconds())
 	e.emit("checkpoint_age_seconds", "Time since the last commit.", s.Checkpoint.Age.Seconds())
 	e.emit("slots", "Task slots at work for the job.", float64(s.Slots))
-	e.histogram("batch_duration_seconds", "Time from planning a batch to the publication of its output.", s.Totals.Took)
-	e.histogram("end_to_end_delay_seconds", "Time from the arrival of a batch's oldest row to its commit.", s.Totals.Latency)
+	e.histogram("batch_duration_seconds", "Time from planning a batch to its commit.", s.Totals.Took)
+	e.histogram("end_to_end_delay_seconds", "Time from the arrival of a batch's oldest row until its output is published.", s.Totals.Latency)
 	for name, n := range s.Counters {
 		e.with("counter", name).emit("counter", "A counter of the job, as committed.", float64(n))
 	}

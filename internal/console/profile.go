@@ -7,6 +7,8 @@ import (
 	"runtime/pprof"
 	"strconv"
 	"time"
+
+	"github.com/weirstream/weir/internal/pause"
 )
 
 // serveProfile answers go tool pprof. Importing net/http/pprof instead would put the profiles, with no
@@ -42,8 +44,5 @@ func serveCPUProfile(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer pprof.StopCPUProfile()
-	select {
-	case <-time.After(time.Duration(seconds) * time.Second):
-	case <-r.Context().Done():
-	}
+	pause.For(r.Context(), time.Duration(seconds)*time.Second)
 }

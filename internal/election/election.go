@@ -43,7 +43,8 @@ func Read(ctx context.Context, s store.Store) (t Term, err error) {
 			return t, fmt.Errorf("%s is not weir's; remove it from the checkpoint", name)
 		}
 		holder, err := store.Get(ctx, s, name)
-		if t.Holder = string(holder); !errors.Is(err, fs.ErrNotExist) { // else a later term has replaced it
+		t.Holder = string(holder)
+		if !errors.Is(err, fs.ErrNotExist) { // else a later term has replaced it
 			return t, err
 		}
 	}

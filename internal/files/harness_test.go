@@ -86,7 +86,8 @@ func (j *job[T]) drain() (rows []T) {
 	j.limits.Draining = true
 	for range 10_000 {
 		offer := j.plan()
-		if rows = append(rows, j.read(offer)...); offer.Ended {
+		rows = append(rows, j.read(offer)...)
+		if offer.Ended {
 			return rows
 		}
 	}

@@ -42,7 +42,8 @@ func loadSplits[T, U any](ctx context.Context, s *Source[T], splits []dstream.Sp
 	close(turn)
 	for _, split := range splits {
 		piece, mine, next := converted[T, U]{convert, <-spare}, turn, make(chan struct{})
-		if turn = next; ctx.Err() != nil {
+		turn = next
+		if ctx.Err() != nil {
 			return cmp.Or(group.Wait(), ctx.Err())
 		}
 		group.Go(func() error {

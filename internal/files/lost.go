@@ -17,7 +17,7 @@ const lostReason = "the file was removed or overwritten before it could be read"
 // missing decides about a range whose file was not found. doubt is what kept the search from being complete.
 // If the file is surely gone the range becomes a dead letter, since its plan may be logged, and would
 // otherwise stop every later run.
-func (s *Source[T]) missing(ctx context.Context, r Range, doubt error, out dstream.Rows[T]) error {
+func (s *Source[T]) missing(ctx context.Context, r Range, doubt error, out dstream.Emitter[T]) error {
 	switch root := s.rootOf(r.Path); {
 	case !engine.Running(ctx).OnDriver() && (doubt == nil || errors.Is(doubt, fs.ErrPermission)):
 		return fmt.Errorf("%s is missing, or is not the file that was planned: %w", r.Path, dstream.ErrUnreachable)
@@ -49,7 +49,7 @@ func unmounted(folder string, disk uint64) bool {
 	return err == nil && len(paths) == 0
 }
 
-func (s *Source[T]) reportLost(r Range, out dstream.Rows[T]) error {
+func (s *Source[T]) reportLost(r Range, out dstream.Emitter[T]) error {
 	unit, end := "byte", "its end"
 	if s.spec.Table != nil {
 		unit = "row group or record batch"

@@ -19,7 +19,7 @@ import (
 const maxCounted = 64 << 20
 
 // Read implements [dstream.Replayable].
-func (s *Source[T]) Read(ctx context.Context, r Range, out dstream.Rows[T]) error {
+func (s *Source[T]) Read(ctx context.Context, r Range, out dstream.Emitter[T]) error {
 	if r.Fault != "" {
 		return out.Reject(dstream.DeadLetter{Position: r.Path, Error: r.Fault})
 	}
@@ -49,7 +49,7 @@ func (s *Source[T]) Read(ctx context.Context, r Range, out dstream.Rows[T]) erro
 	return nil
 }
 
-func (s *Source[T]) readText(c *content, r Range, out dstream.Rows[T]) error {
+func (s *Source[T]) readText(c *content, r Range, out dstream.Emitter[T]) error {
 	head, err := c.textBetween(0, r.End)
 	if err != nil {
 		return err
@@ -65,14 +65,15 @@ func (s *Source[T]) readText(c *content, r Range, out dstream.Rows[T]) error {
 	linesBefore := sync.OnceValues(func() (int64, bool) { return c.linesBefore(r.Start) })
 	return s.spec.ScanBody(text, body, r.MidLine, emitTo(out, r.Path, func(bad *scan.Bad) {
 		lines, known := linesBefore()
-		if bad.Line += lines; !known {
+		bad.Line += lines
+		if !known {
 			bad.Line, bad.Offset = 0, bad.Offset+r.Start+c.textStart()
 		}
 	}))
 }
 
 // emitTo passes rows and bad records on. place turns a position in a range into one in its file.
-func emitTo[T any](out dstream.Rows[T], path string, place func(*scan.Bad)) scan.Emit[T] {
+func emitTo[T any](out dstream.Emitter[T], path string, place func(*scan.Bad)) scan.Emit[T] {
 	return func(rows []T, bad []scan.Bad) error {
 		for _, b := range bad {
 			place(&b)

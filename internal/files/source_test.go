@@ -266,7 +266,7 @@ func BenchmarkDrain(b *testing.B) {
 	run("zstd", 1, 2_000_000, zstded)
 }
 
-type discard struct{ dstream.Rows[string] }
+type discard struct{ dstream.Emitter[string] }
 
 func (discard) Emit([]string) error { return nil }
 

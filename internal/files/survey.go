@@ -123,7 +123,8 @@ func (t *tracker) keepLooking(f *file) bool {
 		f.changed = t.now
 		return true
 	}
-	if f.misses++; f.Mark == (Mark{}) || t.givenUp(f) && !f.owesLetter() {
+	f.misses++
+	if f.Mark == (Mark{}) || t.givenUp(f) && !f.owesLetter() {
 		t.forget(f)
 		return false
 	}

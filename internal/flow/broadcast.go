@@ -68,7 +68,8 @@ func (b *Broadcast[K, V]) encode(ctx context.Context, records chan<- arrow.Recor
 	)
 	flush := func() {
 		record, err := b.rows.Encode(rows)
-		if rows = rows[:0]; err != nil {
+		rows = rows[:0]
+		if err != nil {
 			failed = err
 			return
 		}
@@ -125,7 +126,8 @@ type builder[K comparable, V any] struct {
 
 func (b *Broadcast[K, V]) newBuilder() *builder[K, V] {
 	builder := &builder[K, V]{codec: b.rows, packer: table.NewPacker(b.keys), entries: &entries[V]{values: make([]V, 1)}}
-	if builder.entries.numbers.Reserve(0); reflect.TypeFor[V]().Kind() == reflect.String {
+	builder.entries.numbers.Reserve(0)
+	if reflect.TypeFor[V]().Kind() == reflect.String {
 		builder.shared = map[string]int32{}
 	}
 	return builder

@@ -27,7 +27,8 @@ func (b *Buckets[K, V]) Add(ids []table.ID, rows []Pair[K, V]) {
 
 // Seal makes what was added since the last Seal available to Of.
 func (b *Buckets[K, V]) Seal() {
-	if b.starts = b.starts[:0]; len(b.ids) == 0 {
+	b.starts = b.starts[:0]
+	if len(b.ids) == 0 {
 		return
 	}
 	starts := append(b.starts, make([]int, slices.Max(b.ids)+2)...)

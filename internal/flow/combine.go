@@ -154,7 +154,8 @@ func Combine[T any, K comparable, C any](in Of[T], fold Fold[T, K, C]) Of[Pair[K
 			if buffer != nil {
 				return next(Vector[Pair[K, C]]{Rows: fold.Alone(buffer, v.Rows)})
 			}
-			if _ = folder.Add(v); rows == 0 && !values.Flat() { // adding cannot fail
+			_ = folder.Add(v)
+			if rows == 0 && !values.Flat() { // adding cannot fail
 				valueBytes = folder.weigh(values)
 			}
 			size := folder.table.Len()
@@ -165,7 +166,8 @@ func Combine[T any, K comparable, C any](in Of[T], fold Fold[T, K, C]) Of[Pair[K
 			if repeats := rows - (size - keysBefore); (size >= trialKeys || full) && repeats*worthwhile < rows {
 				buffer = make([]Pair[K, C], 0, 2*VectorRows)
 			}
-			if rows, keysBefore = 0, size; buffer == nil && !full {
+			rows, keysBefore = 0, size
+			if buffer == nil && !full {
 				return nil
 			}
 			keysBefore = 0

@@ -23,7 +23,8 @@ func (in Initial[K, S]) Open(t *plan.Task) func(*Group) []Pair[K, S] {
 		if len(in.rows) == 0 || in.given.In(g).Len() > 0 {
 			return nil
 		}
-		if in.given.In(g).Edit(true); byGroup == nil {
+		in.given.In(g).Edit(true)
+		if byGroup == nil {
 			groups := make([]int32, len(in.rows))
 			in.router(t, t.Batch.Layouts[t.Root.ID].Groups)(groups, in.rows)
 			byGroup = map[int][]Pair[K, S]{}

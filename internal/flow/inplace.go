@@ -22,7 +22,8 @@ func (in Input[T]) eachInPlace(g *Group, visit Push[T]) error {
 	return t.Feed(g.ID, in.index, Push[T](func(v Vector[T]) error {
 		for from := 0; from < len(v.Rows); from += VectorRows {
 			part := v.Slice(from, min(from+VectorRows, len(v.Rows)))
-			if own.Rows = append(own.Rows[:0], part.Rows...); timed {
+			own.Rows = append(own.Rows[:0], part.Rows...)
+			if timed {
 				own.Times = append(own.Times[:0], part.Times...)
 			}
 			for i := range own.Rows {

@@ -102,7 +102,8 @@ func (k Keyed[U]) Run(open func(t *plan.Task, out *Out[U]) func(*Group) error) O
 		}
 		g := &Group{Task: t, readers: make([]any, len(n.Inputs))}
 		for i, id := range t.Batch.Layouts[n.ID].Partitions[t.Partition] {
-			if g.ID, g.index, g.warm = id, i, 0; n.State != nil {
+			g.ID, g.index, g.warm = id, i, 0
+			if n.State != nil {
 				g.state = t.Groups[i]
 			}
 			if err := g.run(process); err != nil {

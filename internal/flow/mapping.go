@@ -5,7 +5,8 @@ import "github.com/weirstream/weir/internal/plan"
 // ApplyOneToOne is [Apply] for a step that gives exactly one result for each row. Event times then
 // need no tracking, so it still works a vector at a time.
 func ApplyOneToOne[T, U any](in Of[T], step Step[T, U]) Of[U] {
-	if in.Head(); !in.node.Timed {
+	in.Head()
+	if !in.node.Timed {
 		return Apply(in, step)
 	}
 	result := Narrow(in, func(t *plan.Task, n *plan.Node, next Push[U]) Push[T] {

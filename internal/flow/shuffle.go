@@ -33,7 +33,8 @@ func Evenly[T any]() Router[T] {
 		next := int32((uint64(t.Partition) + t.Batch.ID) % uint64(groups))
 		return func(dst []int32, _ []T) {
 			for i := range dst {
-				if dst[i], next = next, next+1; int(next) == groups {
+				dst[i], next = next, next+1
+				if int(next) == groups {
 					next = 0
 				}
 			}
@@ -83,7 +84,8 @@ func (w *writer[T]) push(v Vector[T]) error {
 	w.groups = slices.Grow(w.groups[:0], len(v.Rows))[:len(v.Rows)]
 	w.route(w.groups, v.Rows)
 	w.count += len(v.Rows)
-	if deal(w.rows, w.groups, v.Rows); w.timed {
+	deal(w.rows, w.groups, v.Rows)
+	if w.timed {
 		deal(w.times, w.groups, v.Times)
 	}
 	if w.count < w.sizer.Rows() {
@@ -116,7 +118,8 @@ func (w *writer[T]) flush() (err error) {
 			continue
 		}
 		part := whole.Slice(run, end, row)
-		if run, row = end, row+int(part.Record.NumRows()); fits {
+		run, row = end, row+int(part.Record.NumRows())
+		if fits {
 			w.blocks[partition] = append(w.blocks[partition], part)
 		} else if w.blocks[partition], err = w.pool.Spill(w.blocks[partition], part); err != nil {
 			return err
@@ -155,81 +158,4 @@ func (d *dealt[T]) reset(blockRows int) {
 		clear(d.times)
 	}
 	d.count = 0
-}
-
-// A reader is the reduce side of a shuffle. It decodes one key group at a time, in ascending order.
-type reader[T any] struct {
-	codec   *codec.Codec[T]
-	cursors []cursor[T]
-	vector  Vector[T]
-}
-
-type cursor[T any] struct {
-	block.Block // whose Runs are those not yet passed
-	rows        *codec.Reader[T]
-	row         int
-}
-
-func openReader[T any](c *codec.Codec[T], blocks []block.Block) *reader[T] {
-	r := &reader[T]{codec: c, cursors: make([]cursor[T], len(blocks))}
-	for i, b := range blocks {
-		r.cursors[i].Block = b
-	}
-	return r
-}
-
-func (r *reader[T]) each(group int, visit Push[T]) error {
-	for i := range r.cursors {
-		c := &r.cursors[i]
-		for len(c.Runs) > 0 && int(c.Runs[0].Group) < group {
-			c.row, c.Runs = c.row+int(c.Runs[0].Rows), c.Runs[1:]
-		}
-		if len(c.Runs) > 0 && int(c.Runs[0].Group) == group {
-			if err := r.decodeRun(c, visit); err != nil {
-				return err
-			}
-		}
-	}
-	return r.flush(visit)
-}
-
-func (r *reader[T]) decodeRun(c *cursor[T], visit Push[T]) (err error) {
-	if c.Record == nil { // it was spilled, and must not stay in memory
-		loaded, err := c.Load()
-		if err != nil {
-			return err
-		}
-		c = &cursor[T]{Block: loaded}
-	}
-	if c.rows == nil {
-		if c.rows, err = r.codec.Reader(c.Record); err != nil {
-			return fault.Permanent(err)
-		}
-	}
-	for row, end := c.row, c.row+int(c.Runs[0].Rows); row < end; {
-		had := len(r.vector.Rows)
-		take := min(end-row, VectorRows-had)
-		r.vector.Rows = slices.Grow(r.vector.Rows, take)[:had+take]
-		if err := c.rows.Read(r.vector.Rows[had:], row); err != nil {
-			return fault.Permanent(err)
-		}
-		if c.Times != nil {
-			r.vector.Times = append(r.vector.Times, c.Times[row:row+take]...)
-		}
-		if row += take; had+take == VectorRows {
-			if err := r.flush(visit); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (r *reader[T]) flush(visit Push[T]) error {
-	v := r.vector
-	if len(v.Rows) == 0 {
-		return nil
-	}
-	r.vector = Vector[T]{v.Rows[:0], v.Times[:0]}
-	return visit(v)
 }

@@ -105,8 +105,8 @@ func validate(views dstream.DStream[view]) dstream.DStream[view] {
 }
 
 func isKnown(views dstream.DStream[view], service string) dstream.DStream[bool] {
-	limits := dstream.Calls{Concurrency: 32, Timeout: 2 * time.Second}
-	return dstream.MapAsync(views, limits, func(ctx context.Context, v view) (bool, error) {
+	spec := dstream.AsyncSpec{Concurrency: 32, Timeout: 2 * time.Second}
+	return dstream.MapAsync(views, spec, func(ctx context.Context, v view) (bool, error) {
 		request, err := http.NewRequestWithContext(ctx, http.MethodHead, service+"?user="+url.QueryEscape(v.User), nil)
 		if err != nil {
 			return false, dstream.Permanent(err)

@@ -68,7 +68,8 @@ func (c *Client) Scan(ctx context.Context, r Range, isolation sarama.IsolationLe
 			return err
 		}
 		for _, batch := range got.batches {
-			if clip(batch, r.From, r.Until); len(batch.Records) == 0 {
+			clip(batch, r.From, r.Until)
+			if len(batch.Records) == 0 {
 				continue
 			}
 			if err := visit(batch); err != nil {

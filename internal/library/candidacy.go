@@ -112,7 +112,8 @@ func (in *Instance) claim() (bool, error) {
 func (in *Instance) drive() error {
 	stop := in.renew()
 	d, err := in.job.Drive(in.leaving, in.launch, in.settings)
-	if in.settings = resumed(in.settings); err == nil {
+	in.settings = resumed(in.settings)
+	if err == nil {
 		in.job.Notify("this instance drives")
 		in.setRole(d.Addr, d.Conn)
 		err = d.Wait()

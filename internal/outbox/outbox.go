@@ -111,7 +111,8 @@ func (o *Outbox) Release(m *checkpoint.Manifest) {
 	defer o.mu.Unlock()
 	stored := m.Outputs[o.cfg.Output.ID]
 	fresh := stored.Pending[len(stored.Pending)-min(len(stored.Pending), int(stored.Last-o.released)):]
-	if o.released = stored.Last; len(fresh) > 0 {
+	o.released = stored.Last
+	if len(fresh) > 0 {
 		o.queue = append(o.queue, fresh...)
 		o.weigh(fresh, 1)
 		o.wake()

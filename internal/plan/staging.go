@@ -19,7 +19,8 @@ func (t *Task) Stage(node int) *Staging { return &Staging{task: t, node: node} }
 
 // Added counts rows that were appended to Part.
 func (s *Staging) Added(rows int) error {
-	if s.rows += rows; len(s.Part) < partBytes {
+	s.rows += rows
+	if len(s.Part) < partBytes {
 		return nil
 	}
 	return s.Cut()

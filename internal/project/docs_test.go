@@ -29,7 +29,8 @@ var (
 func pages(t *testing.T) map[string]string {
 	found := files(t, ".md")
 	for name, text := range found {
-		if found[name] = strings.ReplaceAll(text, "\r\n", "\n"); name != "README.md" && path.Dir(name) != "docs" {
+		found[name] = strings.ReplaceAll(text, "\r\n", "\n")
+		if name != "README.md" && path.Dir(name) != "docs" {
 			delete(found, name)
 		}
 	}

@@ -26,7 +26,8 @@ func Diagnose(s api.Status) api.Diagnosis {
 	d.Limit = &limit
 	behind := slices.ContainsFunc(s.Sources, func(source api.Source) bool { return source.Backlog })
 	if !behind && limit.Kind != "sink" && s.Recent.Batches >= enoughBatches {
-		if d.Interval = roundUp(s.Sustainable); !s.Lockstep {
+		d.Interval = roundUp(s.Sustainable)
+		if !s.Lockstep {
 			d.Config = fmt.Sprintf("interval: %s # or auto, which follows the load\n", d.Interval)
 		}
 	}

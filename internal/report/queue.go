@@ -31,7 +31,8 @@ func (q *queue) serve(previous time.Time, in Intake) (oldest time.Time, took boo
 	for q.waiting > max(in.Lag, 0) {
 		first := &q.cohorts[0]
 		gone := min(first.amount, q.waiting-in.Lag)
-		if q.waiting, first.amount = q.waiting-gone, first.amount-gone; first.amount == 0 {
+		q.waiting, first.amount = q.waiting-gone, first.amount-gone
+		if first.amount == 0 {
 			q.cohorts = q.cohorts[1:]
 		}
 	}

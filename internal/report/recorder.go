@@ -90,7 +90,8 @@ func (r *Recorder) Add(b api.Batch, work []Work, intakes []Intake, outputs []int
 	}
 	r.count(b, work)
 	r.follow(b, outputs)
-	if r.open.add(cut, b, work, intakes); cut.Sub(r.open.from) >= spanLength {
+	r.open.add(cut, b, work, intakes)
+	if cut.Sub(r.open.from) >= spanLength {
 		point := r.open.point()
 		point.Latency = max(point.Latency, r.longestWait(ended))
 		r.points.push(point)

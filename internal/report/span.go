@@ -91,7 +91,8 @@ func (s *span) point() api.Point {
 		Took: s.sum.Took / n, Planning: s.sum.Planning / n, Committing: s.sum.Committing / n,
 	}}
 	for _, f := range s.flows {
-		if p.Rate += s.perSecond(f.rows); f.inBytes {
+		p.Rate += s.perSecond(f.rows)
+		if f.inBytes {
 			p.LagBytes += f.lag
 		} else {
 			p.LagRows += f.lag

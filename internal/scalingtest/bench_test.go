@@ -35,14 +35,15 @@ func BenchmarkRescale(b *testing.B) {
 			checked := dstream.MapPartitions(runningSums(job, instance, keys, receivers.Rate(rate)), func(totals iter.Seq[total]) iter.Seq[bool] {
 				var n int64
 				for row := range totals {
-					if n++; !row.exact(keys) {
+					n++
+					if !row.exact(keys) {
 						inexact.Add(1)
 					}
 				}
 				rows[instance].Add(n)
 				return slices.Values([]bool{true})
 			})
-			checked.WriteTo(sinks.Func("clock", func(context.Context, []sinks.Keyed[bool]) error {
+			checked.WriteTo(sinks.Func("clock", func(context.Context, []sinks.Item[bool]) error {
 				published.add(time.Now())
 				return nil
 			}))
@@ -89,7 +90,7 @@ func drain[T any](b *testing.B, rows int64, row func(int64) T, build func(dstrea
 			edit(&settings)
 		}
 		require.NoError(b, driver.Run(b.Context(), "bench", settings, struct{}{}, builder(func(job *dstream.Job) {
-			build(dstream.Read(job, receivers.Generate("rows", row, receivers.Count(rows))))
+			build(dstream.Read(job, receivers.Generate("rows", row, receivers.Limit(rows))))
 		})))
 	}
 	b.ReportMetric(float64(rows)*float64(b.N)/b.Elapsed().Seconds(), "rows/s")
@@ -151,7 +152,8 @@ func BenchmarkCommit(b *testing.B) {
 	for _, mode := range []string{"every_batch", "every_100ms", "at_end"} {
 		b.Run(mode, func(b *testing.B) {
 			drain(b, 5_000_000, uniform, runningSum, func(s *driver.Settings) {
-				if s.Batch.MaxBytes, s.Commit.AtEnd = 1<<20, mode == "at_end"; mode == "every_100ms" {
+				s.Batch.MaxBytes, s.Commit.AtEnd = 1<<20, mode == "at_end"
+				if mode == "every_100ms" {
 					s.Commit.Every = 100 * time.Millisecond
 				}
 			})

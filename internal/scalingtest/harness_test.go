@@ -167,7 +167,7 @@ func locate[T any](s dstream.DStream[T]) dstream.DStream[placed[T]] {
 type probe[T any] struct{ tray[placed[T]] }
 
 func (p *probe[T]) watch(name string, s dstream.DStream[T]) {
-	locate(s).WriteTo(sinks.Func(name, func(_ context.Context, rows []sinks.Keyed[placed[T]]) error {
+	locate(s).WriteTo(sinks.Func(name, func(_ context.Context, rows []sinks.Item[placed[T]]) error {
 		for _, row := range rows {
 			p.add(row.Row)
 		}
@@ -250,5 +250,5 @@ func pause() { time.Sleep(time.Millisecond) }
 
 // discard ends a stream in an output that gets no rows.
 func discard[T any](s dstream.DStream[T]) {
-	dstream.Filter(s, func(T) bool { return false }).WriteTo(sinks.Func("nothing", func(context.Context, []sinks.Keyed[T]) error { return nil }))
+	dstream.Filter(s, func(T) bool { return false }).WriteTo(sinks.Func("nothing", func(context.Context, []sinks.Item[T]) error { return nil }))
 }

@@ -33,7 +33,7 @@ func (t topic) Plan(_ context.Context, at *dstream.Positions[int], _ dstream.Lim
 	return offer, nil
 }
 
-func (topic) Read(_ context.Context, r pair, out dstream.Rows[pair]) error {
+func (topic) Read(_ context.Context, r pair, out dstream.Emitter[pair]) error {
 	return out.Emit(keyedFrom(10*r.Key, r.Value))
 }
 

@@ -90,7 +90,8 @@ func newFleet(t testing.TB, build func(job *dstream.Job, instance int)) *fleet {
 // start starts an instance that joins another or, if given none, only binds.
 func (f *fleet) start(join ...instance) instance {
 	settings := f.settings
-	if settings.Bind = "127.0.0.1:0"; len(join) > 0 {
+	settings.Bind = "127.0.0.1:0"
+	if len(join) > 0 {
 		settings.Bind, settings.Join, settings.Checkpoint = "", []string{join[0].JoinAddr()}, ""
 	}
 	f.started++
@@ -125,7 +126,7 @@ func sumsFleet(t *testing.T, options ...receivers.GeneratorOption) (*fleet, *led
 	l := &ledger{t: t, latest: map[int64]total{}}
 	return newFleet(t, func(job *dstream.Job, instance int) {
 		sums := runningSums(job, instance, ledgerKeys, append(options, receivers.Rate(2000))...)
-		sums.WriteTo(sinks.Func("ledger", func(_ context.Context, rows []sinks.Keyed[total]) error {
+		sums.WriteTo(sinks.Func("ledger", func(_ context.Context, rows []sinks.Item[total]) error {
 			if l.driver.Swap(int64(instance)) != int64(instance) {
 				l.drivers.add(instance)
 			}
@@ -203,7 +204,7 @@ func TestAllInstancesEndWithTheInput(t *testing.T) {
 	gate.Add(1)
 	open := sync.OnceFunc(gate.Done)
 	f := newFleet(t, func(job *dstream.Job, instance int) {
-		discard(dstream.Map(runningSums(job, instance, 5, receivers.Count(100)), func(row total) total {
+		discard(dstream.Map(runningSums(job, instance, 5, receivers.Limit(100)), func(row total) total {
 			gate.Wait()
 			return row
 		}))

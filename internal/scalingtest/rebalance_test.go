@@ -247,7 +247,8 @@ func TestHotKeyGroupsMoveApart(t *testing.T) {
 			input.Add(dstream.KV(2*key, 1)) // only the even groups, which start on one worker
 		}
 		j.step()
-		if last = sums.take(); first == nil {
+		last = sums.take()
+		if first == nil {
 			first = last
 		}
 	}
@@ -271,7 +272,7 @@ func (f *flood) Plan(context.Context, *dstream.Positions[int], dstream.Limits) (
 	return dstream.Offer[int]{Splits: []dstream.Split[int]{{Partition: "p", Bytes: 1}}, Lag: map[string]int64{"p": lag}}, nil
 }
 
-func (*flood) Read(_ context.Context, _ int, out dstream.Rows[int]) error {
+func (*flood) Read(_ context.Context, _ int, out dstream.Emitter[int]) error {
 	return out.Emit(numbers(200))
 }
 

@@ -51,7 +51,8 @@ func (c *cutter) cut() (text string, offset int64) {
 		}
 		record := TrimEnding(text[from:][:n])
 		if c.midLine {
-			if c.midLine = false; record != "" {
+			c.midLine = false
+			if record != "" {
 				c.reject(record, line, offset, errMidLine)
 			}
 		} else if record != "" && record[0] > ' ' || c.keepBlank || strings.TrimSpace(record) != "" {

@@ -63,7 +63,8 @@ func (qs *queues[V, S]) push(q *queue[V, S], newest slot[V]) {
 	}
 	s, first := slots[V]{qs.slots, q.ID}, q.isEmpty()
 	*s.edit(q.End) = newest
-	if q.End++; first {
+	q.End++
+	if first {
 		qs.method.Started(q)
 	} else {
 		qs.method.Pushed(q, s, newest.Value)
@@ -74,12 +75,14 @@ func (qs *queues[V, S]) pop(q *queue[V, S]) {
 	s := slots[V]{qs.slots, q.ID}
 	oldest := s.get(q.Front).Value
 	s.all.Delete(s.key(q.Front))
-	if q.Front++; !q.isEmpty() {
+	q.Front++
+	if !q.isEmpty() {
 		q.Oldest = s.get(q.Front).Generation
 		qs.method.Popped(q, s, oldest)
 		return
 	}
-	if *q = (queue[V, S]{}); qs.slots.Len() == 0 {
+	*q = (queue[V, S]{})
+	if qs.slots.Len() == 0 {
 		qs.issued.Delete(true)
 	}
 }
@@ -149,7 +152,8 @@ func (m deamortized[V]) advance(q *queue[V, regions[V]], s slots[V]) {
 		}
 	}
 	r.L++
-	if q.Total = s.get(q.Front).Value; r.B != q.End {
+	q.Total = s.get(q.Front).Value
+	if r.B != q.End {
 		q.Total = m.sum(q.Total, r.Back)
 	}
 }

@@ -42,7 +42,8 @@ func (a *typedAccess[K, V]) gather(group int, m *Map[K, V], entries *bitset, d *
 			some := ids[:min(len(ids), d.sizer.Rows()-len(d.Numbers))]
 			ids = ids[len(some):]
 			appendRows(some)
-			if d.add(some, &m.timers, m.pages == nil); len(d.Numbers) < d.sizer.Rows() {
+			d.add(some, &m.timers, m.pages == nil)
+			if len(d.Numbers) < d.sizer.Rows() {
 				continue
 			}
 			d.endRun(group, len(d.Numbers))
@@ -80,7 +81,8 @@ func (d *draft) add(ids []table.ID, timers *timers, numbered bool) {
 		d.padTimes()
 		d.Times = timers.appendTimes(d.Times, ids)
 	}
-	if d.Numbers = append(d.Numbers, ids...); !numbered {
+	d.Numbers = append(d.Numbers, ids...)
+	if !numbered {
 		clear(d.Numbers[len(d.Numbers)-len(ids):])
 	}
 }

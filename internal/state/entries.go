@@ -62,7 +62,8 @@ func (m *Map[K, V]) DueEntries(until int64) iter.Seq2[table.ID, int64] {
 			if id == table.Missing {
 				return
 			}
-			if m.changed.set(id); !yield(id, at) {
+			m.changed.set(id)
+			if !yield(id, at) {
 				return
 			}
 		}

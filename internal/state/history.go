@@ -78,10 +78,12 @@ func (h *History) Add(layers []*Layer) {
 			h.Layers = append(h.Layers, layer)
 		}
 	}
-	if h.Total = h.Total.plus(h.Layers[had:]); base == nil {
+	h.Total = h.Total.plus(h.Layers[had:])
+	if base == nil {
 		return
 	}
-	if h.Base = base; len(h.Layers) < longHistory || oneInEight(layers[0].Batch) {
+	h.Base = base
+	if len(h.Layers) < longHistory || oneInEight(layers[0].Batch) {
 		h.setLayers(slices.DeleteFunc(slices.Clone(h.Layers), func(l *Layer) bool { return !h.needs(l, nil) }))
 	}
 }

@@ -133,7 +133,8 @@ func (m *Map[K, V]) Due(until int64) iter.Seq2[K, int64] {
 	return func(yield func(K, int64) bool) {
 		var key K
 		for id, at := range m.DueEntries(until) {
-			if m.KeyOf(id, &key); !yield(key, at) {
+			m.KeyOf(id, &key)
+			if !yield(key, at) {
 				return
 			}
 		}

@@ -38,7 +38,8 @@ func (m *Memory) SetLimit(limit int64) { m.limit.Store(limit) }
 func (m *Memory) Close() (err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.closed = true; m.db != nil {
+	m.closed = true
+	if m.db != nil {
 		err, m.db = m.db.close(), nil
 	}
 	return err

@@ -156,7 +156,8 @@ func (a *typedAccess[K, V]) evict(g *Group) error {
 		byPage[place] = byPage[place][:0]
 	}
 	a.byPage = byPage
-	if *m = (Map[K, V]{def: m.def, pages: p, numbering: m.numbering}); m.numbering != nil {
+	*m = (Map[K, V]{def: m.def, pages: p, numbering: m.numbering})
+	if m.numbering != nil {
 		*m.numbering = numbering{}
 	}
 	p.read = p.read[:0]

@@ -144,7 +144,8 @@ type groupFinder func(id int) (*Group, error)
 func (a *typedAccess[K, V]) apply(f Frame, wanted groupFinder) error {
 	open := func(g *Group, numbers []table.ID) *Map[K, V] {
 		m := a.of(g)
-		if m.edited = true; numbers != nil && numbers[0] != 0 {
+		m.edited = true
+		if numbers != nil && numbers[0] != 0 {
 			m.numbering = cmp.Or(m.numbering, new(numbering))
 			m.needAll() // any entry on disk may hold these numbers
 		}
@@ -213,7 +214,8 @@ func (m *Map[K, V]) own(ids []table.ID, times []int64) {
 	}
 	for i, id := range ids {
 		id = max(id, -id)
-		if m.def.values.Detach(m.table.Value(id)); times != nil {
+		m.def.values.Detach(m.table.Value(id))
+		if times != nil {
 			m.timers.set(id, times[i])
 		} else {
 			m.timers.set(id, Never)

@@ -35,7 +35,8 @@ func (h *History) Rewrite(keys int64) Rewrite {
 		slices.SortFunc(r.Groups, func(a, b int) int { return cmp.Or(cmp.Compare(h.Base[a], h.Base[b]), a-b) })
 		quota := max(h.lastBatchCost()/2, leastQuota)
 		whole := int64(len(r.Groups)) * quota / keys
-		if r.Groups = r.Groups[:min(int64(len(r.Groups)), 1+whole)]; whole == 0 {
+		r.Groups = r.Groups[:min(int64(len(r.Groups)), 1+whole)]
+		if whole == 0 {
 			r.Quota = int(quota)
 		}
 		slices.Sort(r.Groups)
@@ -83,7 +84,8 @@ func (a *typedAccess[K, V]) outdate(g *Group, whole bool) {
 		return
 	}
 	m := a.of(g)
-	if m.numbered = m.numbered[:0]; whole { // no earlier layer will count
+	m.numbered = m.numbered[:0]
+	if whole { // no earlier layer will count
 		m.removed = nil
 	}
 	m.needAll()

@@ -56,7 +56,8 @@ func (a *typedAccess[K, V]) measure() error {
 		return nil
 	}
 	record, err := a.def.rows.Encode(a.samples)
-	if a.samples = a.samples[:0]; err == nil {
+	a.samples = a.samples[:0]
+	if err == nil {
 		a.def.rowBytes.add(record.NumRows(), block.Block{Record: record}.Bytes(), int64(a.sampledOf))
 	}
 	return err

@@ -142,7 +142,8 @@ func (a *typedAccess[K, V]) seal(g *Group) error {
 		return err
 	}
 	m.edited, m.numbering = m.edited || len(m.changed) > 0, nil
-	if m.unsaved.take(&m.changed); a.session.delta == nil {
+	m.unsaved.take(&m.changed)
+	if a.session.delta == nil {
 		return nil
 	}
 	if m.removed != nil || slices.ContainsFunc(m.unsaved, func(word uint64) bool { return word != 0 }) {

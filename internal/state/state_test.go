@@ -52,7 +52,8 @@ func (o *operator) newBlob(maxInline int) *blob.Writer {
 
 func (o *operator) run(commits bool, rewrite Rewrite, process func(group int, m *Map[int64, string])) {
 	var delta *blob.Writer
-	if o.batch++; commits {
+	o.batch++
+	if commits {
 		delta = o.newBlob(blob.MaxInline)
 	}
 	s := o.layout.Open(o.batch, delta, rewrite)
@@ -143,7 +144,8 @@ func TestStateSurvivesCommitsRewritesRestoresAndSpills(t *testing.T) {
 					"batch": func(t *rapid.T) {
 						commits := rapid.IntRange(0, 2).Draw(t, "commits") > 0
 						rewrite := rapid.SampledFrom([]Rewrite{{}, {}, {[]int{1}, 0}, {[]int{0, 2}, 0}, {[]int{0, 1}, 1}}).Draw(t, "rewrite")
-						if o.run(commits, rewrite, func(group int, m *Map[int64, string]) { want.edit(t, group, m) }); commits {
+						o.run(commits, rewrite, func(group int, m *Map[int64, string]) { want.edit(t, group, m) })
+						if commits {
 							committed = maps.Clone(want)
 						}
 					},

@@ -52,7 +52,8 @@ func (t *timers) set(id table.ID, at int64) {
 		t.entries = append(t.entries, timer{Never, Never})
 	}
 	e := &t.entries[id]
-	if e.at = at; at < e.alarm {
+	e.at = at
+	if at < e.alarm {
 		e.alarm = at
 		t.queue = append(t.queue, alarm{at, id})
 		heap.Fix(&t.queue, len(t.queue)-1)
@@ -67,7 +68,8 @@ func (t *timers) rebuild() {
 	t.queue = t.queue[:0]
 	for id := range t.entries {
 		e := &t.entries[id]
-		if e.alarm = e.at; e.at != Never {
+		e.alarm = e.at
+		if e.at != Never {
 			t.queue = append(t.queue, alarm{e.at, table.ID(id)})
 		}
 	}

@@ -30,7 +30,7 @@ func measure[U any](b *testing.B, name string, operators func(numbers) dstream.D
 				settings := driver.Defaults()
 				settings.Checkpoint, settings.UI, settings.Finish = b.TempDir(), "off", true
 				require.NoError(b, driver.Run(b.Context(), "bench", settings, struct{}{}, func(job *dstream.Job, _ struct{}) error {
-					s := dstream.Read(job, receivers.Generate("rows", bid, receivers.Count(rows)))
+					s := dstream.Read(job, receivers.Generate("rows", bid, receivers.Limit(rows)))
 					s = dstream.WithEventTime(s, dstream.MaxDelay(4*time.Second), func(n number) time.Time { return time.UnixMicro(100 * n.Value) })
 					operators(s).ForeachPartition(discard)
 					return nil

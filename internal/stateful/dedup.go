@@ -25,7 +25,8 @@ func (p *passed) admit(at, within, late int64) bool {
 		return false
 	}
 	older := min(at, p.Newest)
-	if p.Newest = max(at, p.Newest); older+within >= late {
+	p.Newest = max(at, p.Newest)
+	if older+within >= late {
 		p.Earlier = slices.Insert(p.Earlier, i, older)
 	}
 	for len(p.Earlier) > 0 && p.Earlier[0]+within < late {
@@ -40,7 +41,8 @@ func Deduplicate[K comparable, T any](in flow.Of[flow.Pair[K, T]], within time.D
 	CheckSpan("time bound", within, 0)
 	k, kind := flow.NewKeyed[T](), "deduplication"
 	timed := in.Node().Timed
-	if k.Node.Timed = timed; timed {
+	k.Node.Timed = timed
+	if timed {
 		in, kind = onTime(in, k.Node), "deduplication in event time"
 	}
 	input, store := flow.ShuffleByKey(k, in), flow.State[K, passed](k, kind)
@@ -55,7 +57,8 @@ func Deduplicate[K comparable, T any](in flow.Of[flow.Pair[K, T]], within time.D
 				} else if !p.admit(at, int64(within), clock.Late) {
 					continue
 				}
-				if seen.Schedule(max(id, -id), p.Newest+int64(within)+1); timed {
+				seen.Schedule(max(id, -id), p.Newest+int64(within)+1)
+				if timed {
 					out.Times = append(out.Times, at)
 				}
 				out.Add(v.Rows[i].Value)

@@ -107,7 +107,7 @@ func TestAFailedCallLeavesNoTrace(t *testing.T) {
 			}
 			return nil
 		}, func(k *lists, _ dstream.Timer) error { k.Emit(-1); return nil })
-	}, streamtest.Settings(func(s *driver.Settings) { s.OnError = "dead-letter" }))
+	}, streamtest.Settings(func(s *driver.Settings) { s.OnError = "set-aside" }))
 	b.feed(event{"k", 1, 0}, event{"k", -1, 0}, event{"k", -2, 0}, event{"new", -2, 0}, event{"k", 2, 0})
 	require.Equal(t, []int{1, 2}, b.out.Rows())
 	require.Len(t, b.DeadLetters(), 3)
@@ -153,7 +153,8 @@ func levelsOff[U any](t *testing.T, name string, operators func(s, other pairs) 
 		for sec := range int64(60) {
 			e := event{strconv.Itoa(int(sec)), 1, sec}
 			b.other.Add(e)
-			if b.feed(e); sec < 20 {
+			b.feed(e)
+			if sec < 20 {
 				early = max(early, b.keys.Load())
 			}
 			require.LessOrEqual(t, b.keys.Load(), early+8) // joins have a few entries for each group in use

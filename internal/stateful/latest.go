@@ -17,7 +17,8 @@ func JoinLatest[K comparable, V, W, U any](rows flow.Of[flow.Pair[K, V]], update
 	rows.Head()
 	updates.Head()
 	eventTime := rows.Node().Timed && updates.Node().Timed
-	if k.Node.Timed = rows.Node().Timed; eventTime {
+	k.Node.Timed = rows.Node().Timed
+	if eventTime {
 		rows, kind = onTime(rows, k.Node), "latest values in event time"
 	}
 	shared := latestJoin[K, V, W, U]{ttl: ttl, combine: combine, timed: k.Node.Timed}
@@ -28,7 +29,8 @@ func JoinLatest[K comparable, V, W, U any](rows flow.Of[flow.Pair[K, V]], update
 	}
 	return k.Run(func(t *plan.Task, out *flow.Out[flow.Pair[K, U]]) func(*flow.Group) error {
 		j, run := shared, (*latestJoin[K, V, W, U]).asTheyCome
-		if j.out, j.clock = out, clockOf(t, k.Node, eventTime); eventTime {
+		j.out, j.clock = out, clockOf(t, k.Node, eventTime)
+		if eventTime {
 			run = (*latestJoin[K, V, W, U]).inOrder
 		}
 		return func(g *flow.Group) error {
@@ -106,7 +108,8 @@ func (j *latestJoin[K, V, W, U]) inOrder(g *flow.Group) error {
 func (j *latestJoin[K, V, W, U]) update(id table.ID, fresh bool, value stamped[W]) {
 	if known := j.values.Value(id); fresh || known.Time <= value.Time {
 		expiry := int64(state.Never)
-		if *known = value; j.ttl != Forever {
+		*known = value
+		if j.ttl != Forever {
 			expiry = value.Time + int64(j.ttl) + 1
 		}
 		j.values.Schedule(id, expiry)

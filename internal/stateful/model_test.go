@@ -94,7 +94,8 @@ func sessionStage(t *rapid.T) stage {
 		for key, rows := range byKey(rows) {
 			var values []int64
 			for i, r := range rows {
-				if values = append(values, r.Value); i == len(rows)-1 || rows[i+1].At-r.At >= gap {
+				values = append(values, r.Value)
+				if i == len(rows)-1 || rows[i+1].At-r.At >= gap {
 					out, values = append(out, point{key, digest(rows[i+1-len(values)].At, values), r.At + gap - 1}), nil
 				}
 			}
@@ -201,7 +202,8 @@ func processStage(t *rapid.T) stage {
 			var sum int64
 			for i, r := range rows {
 				next, called := time.Duration(1<<62), r.At
-				if sum += r.Value; i+1 < len(rows) {
+				sum += r.Value
+				if i+1 < len(rows) {
 					next = rows[i+1].At
 				}
 				if r.At+silence <= next {

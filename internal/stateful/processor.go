@@ -55,7 +55,8 @@ func (p *processor[K, V, S, U]) run(g *flow.Group) (err error) {
 	} else {
 		err = p.input.Each(g, p.rowsAsTheyCome)
 	}
-	if p.rowsOver = p.clock.Close == plan.EndOfTime; err == nil {
+	p.rowsOver = p.clock.Close == plan.EndOfTime
+	if err == nil {
 		err = p.advance(EventTime, p.clock.Close)
 	}
 	if err == nil {
@@ -74,7 +75,8 @@ func (p *processor[K, V, S, U]) rowsAsTheyCome(v flow.Vector[flow.Pair[K, V]]) (
 			p.vacant = append(p.vacant, false)
 		}
 		exists, err := p.row(id, !fresh && !p.vacant[id], &v.Rows[i], p.clock.at(v.Times, i))
-		if p.vacant[id] = !exists; err != nil {
+		p.vacant[id] = !exists
+		if err != nil {
 			return err
 		}
 	}

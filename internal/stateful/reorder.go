@@ -78,7 +78,8 @@ func (s *sorter[T]) takeDue(pages *state.Map[pageKey, []stamped[T]], until int64
 	for _, due := range s.due {
 		page := pages.Value(due.Value)
 		ready := countUpTo(*page, until)
-		if s.rows, *page = append(s.rows, (*page)[:ready]...), (*page)[ready:]; len(*page) == 0 {
+		s.rows, *page = append(s.rows, (*page)[:ready]...), (*page)[ready:]
+		if len(*page) == 0 {
 			pages.DeleteEntry(due.Value)
 		} else {
 			pages.Schedule(due.Value, (*page)[0].Time)

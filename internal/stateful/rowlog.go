@@ -52,7 +52,8 @@ func (l *rowLogs[T]) add(period int64, row T, expiry int64) address {
 		l.lengths.Schedule(l.log, expiry)
 	}
 	at := l.base + *length
-	if *length++; l.page == table.Missing || at%(1<<pageBits) == 0 {
+	*length++
+	if l.page == table.Missing || at%(1<<pageBits) == 0 {
 		l.page, _ = l.pages.EditEntry(at >> pageBits)
 	}
 	page := l.pages.Value(l.page)

@@ -76,7 +76,8 @@ func (s *rowStore[K, V]) add(rows []flow.Pair[K, V], times []int64) []address {
 // findChains returns the chains that may hold matches for rows of the other side: each for a row, which
 // is two unless the search has no width.
 func findChains[K comparable, V, W any](s *rowStore[K, V], rows []flow.Pair[K, W], times []int64, before, after int64) (chains []table.ID, each int) {
-	if each = 2; before+after == 0 {
+	each = 2
+	if before+after == 0 {
 		each = 1
 	}
 	s.keys = resize(s.keys, each*len(rows))

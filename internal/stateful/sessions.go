@@ -44,7 +44,8 @@ func sessionWindows[K comparable, V, A any](k flow.Keyed[Windowed[K, A]], in flo
 		return func(g *flow.Group) error {
 			s.open = open.In(g)
 			err := input.Each(g, s.add)
-			if s.close(until); w.Updates {
+			s.close(until)
+			if w.Updates {
 				s.emitChanges()
 			}
 			return err
@@ -84,7 +85,8 @@ func (s *sessions[K, A]) close(until int64) {
 		for ; len(list) > 0 && list[0].End <= until; list = list[1:] {
 			s.emit(s.key, list[0].Start, list[0].End, list[0].Value, true)
 		}
-		if *s.open.Value(id) = list; len(list) == 0 {
+		*s.open.Value(id) = list
+		if len(list) == 0 {
 			s.open.DeleteEntry(id)
 		} else {
 			s.open.Schedule(id, list[0].End)

@@ -69,7 +69,8 @@ func (p *prober[K, V, W]) take(v flow.Vector[flow.Pair[K, V]]) error {
 	own, visit := p.own, p.visit
 	p.times, p.kept, p.alone = resize(p.times, len(v.Rows)), p.kept[:0], p.alone[:0]
 	for i := range p.times {
-		if p.times[i] = 0; own.keep != state.Never {
+		p.times[i] = 0
+		if own.keep != state.Never {
 			p.times[i] = p.clock.at(v.Times, i)
 		}
 	}
@@ -94,7 +95,8 @@ func (p *prober[K, V, W]) take(v flow.Vector[flow.Pair[K, V]]) error {
 }
 
 func (p *prober[K, V, W]) visit(at address, match *link[W]) verdict {
-	if p.matched = true; p.other.outer {
+	p.matched = true
+	if p.other.outer {
 		if id := p.other.lone.Find(at); id != table.Missing {
 			p.other.lone.DeleteEntry(id)
 		}

@@ -51,7 +51,8 @@ func (s *slider[K, A]) close(g *flow.Group, until int64) {
 	for id := range s.cursors.DueEntries(until) {
 		s.cursors.KeyOf(id, &s.key.Key)
 		c := s.cursors.Value(id)
-		if s.slide(s.key.Key, c, until); c.Head == c.Tail {
+		s.slide(s.key.Key, c, until)
+		if c.Head == c.Tail {
 			s.cursors.DeleteEntry(id)
 		} else {
 			s.cursors.Schedule(id, c.End)
@@ -62,7 +63,8 @@ func (s *slider[K, A]) close(g *flow.Group, until int64) {
 func (s *slider[K, A]) push(key K, pane stamped[A]) {
 	id, _ := s.cursors.EditEntry(key)
 	c := s.cursors.Value(id)
-	if s.slide(key, c, pane.Time); c.Head == c.Tail {
+	s.slide(key, c, pane.Time)
+	if c.Head == c.Tail {
 		c.End = s.starts.floor(pane.Time-s.size) + s.starts.width + s.size
 	}
 	if c.Flip == c.Tail {

@@ -44,7 +44,8 @@ func CheckSpan(what string, d, least time.Duration) {
 }
 
 func needTimes[T any](in flow.Of[T]) {
-	if in.Head(); !in.Node().Timed {
+	in.Head()
+	if !in.Node().Timed {
 		plan.Refuse("the rows from %s have no event times; call WithEventTime on the source's stream, "+
 			"and use only operators that keep them, such as Map, Filter and Union, from there on", in.Head())
 	}

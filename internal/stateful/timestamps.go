@@ -92,7 +92,8 @@ func (s *stamper[T]) stamp(rows []T) (bad int, err error) {
 	}
 	s.times = s.times[:0]
 	for i := range rows {
-		if row = &rows[i]; !s.guard.Catches() {
+		row = &rows[i]
+		if !s.guard.Catches() {
 			t = s.timeOf(*row)
 		} else if ok, err := s.guard.Try(row, call); !ok {
 			return 1, err

@@ -22,7 +22,7 @@ import (
 
 func rowsPerStep(n int64) streamtest.Option {
 	return streamtest.Settings(func(s *driver.Settings) {
-		s.Operators = map[string]config.Operator{"Read-1": {MaxPartitionRate: n}}
+		s.Operators = map[string]config.Operator{"in": {MaxPartitionRate: n}}
 	})
 }
 
@@ -107,7 +107,8 @@ func TestAnOutlierInAReplayMakesNoRowLate(t *testing.T) {
 			for _, batch := range []int{1, 5, 15} {
 				b := start(t, strict, sumBy(minute))
 				for events := range slices.Chunk(slices.Insert(slices.Clone(honest), place, event{"odd", 1, ahead}), batch) {
-					if b.feed(events...); events[len(events)-1].Key == "odd" {
+					b.feed(events...)
+					if events[len(events)-1].Key == "odd" {
 						b.Restart()
 					}
 				}
@@ -159,7 +160,7 @@ func TestUnevenPartitionsReplayAsTheyRanLive(t *testing.T) {
 
 func TestSourcesThatMeetStayAligned(t *testing.T) {
 	caps := streamtest.Settings(func(s *driver.Settings) {
-		s.Operators = map[string]config.Operator{"Read-1": {MaxPartitionRate: 60}, "Read-2": {MaxPartitionRate: 60}}
+		s.Operators = map[string]config.Operator{"in": {MaxPartitionRate: 60}, "other": {MaxPartitionRate: 60}}
 	})
 	b := startTwo(t, strict, func(s, other pairs) dstream.DStream[result] { return sumBy(minute)(dstream.Union(s, other)) }, caps)
 	b.in.Add(ticks(span(0, 4*hour, 4)...)...)
@@ -255,7 +256,7 @@ func TestAFailingTimestampFunctionFollowsTheErrorPolicy(t *testing.T) {
 		events := dstream.WithEventTime(in.Stream(job), strict, func(e event) time.Time { return at(60 / e.Sec) })
 		out.Capture(sumBy(minute)(dstream.Map(events, event.pair)))
 		return nil
-	}, streamtest.Settings(func(s *driver.Settings) { s.OnError = "dead-letter" }))
+	}, streamtest.Settings(func(s *driver.Settings) { s.OnError = "set-aside" }))
 	in.Add(ticks(2, 0, 0, 3)...)
 	job.Finish()
 	require.Equal(t, minutes(1, 2), out.Rows())

@@ -122,7 +122,8 @@ func fixedWindows[K comparable, V, A any](k flow.Keyed[Windowed[K, A]], in flow.
 		return func(g *flow.Group) error {
 			f.open = open.In(g)
 			err := input.Each(g, add)
-			if closeUpTo(g, until); w.Updates {
+			closeUpTo(g, until)
+			if w.Updates {
 				f.emitChanges()
 			}
 			return err

@@ -37,7 +37,8 @@ func behavesLikeAMap[K comparable](t *testing.T, key *rapid.Generator[K]) {
 				for _, key := range keys.Draw(t, "keys") {
 					id := table.Find(p.PackOne(key))[0]
 					require.Equal(t, model[key] == 0, id == Missing)
-					if delete(model, key); id != Missing {
+					delete(model, key)
+					if id != Missing {
 						table.Delete(id)
 					}
 				}
@@ -94,7 +95,8 @@ func TestUnpackedKeysOutliveTheirEntries(t *testing.T) {
 		key := fmt.Sprintf("%0*d", i%30, i)
 		id := -table.Insert(p.PackOne(key))[0]
 		want, kept = append(want, key), append(kept, AppendRows(nil, &table, p, []ID{id})[0].Key)
-		if table.Delete(id); i%7 == 0 {
+		table.Delete(id)
+		if i%7 == 0 {
 			table.Clear()
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/apache/arrow/go/v17/parquet/compress"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
-	"github.com/weirstream/weir/formats/columnar"
 	"github.com/weirstream/weir/internal/codec"
+	"github.com/weirstream/weir/internal/portable"
 	"github.com/weirstream/weir/sinks"
 )
 
@@ -25,18 +25,18 @@ import (
 const groupRows = 1 << 19
 
 // Files writes rows of a struct type to .parquet files in a folder, compressed with Snappy. Package
-// [columnar] says how fields become columns.
-func Files[T any](dir string) sinks.Files[T] { return sinks.NewFiles[T](dir, newFormat[T]()) }
+// formats/columnar says how fields become columns.
+func Files[T any](dir string) sinks.FileSink[T] { return sinks.Files[T](dir, newFormat[T]()) }
 
 // A format's header is an Arrow schema, and its chunks are Arrow records.
 type format[T any] struct {
-	mapping *columnar.Mapping[T]
+	mapping *portable.Mapping[T]
 	header  []byte
 	err     error
 }
 
 func newFormat[T any]() format[T] {
-	mapping, err := columnar.NewMapping[T]()
+	mapping, err := portable.NewMapping[T]()
 	if err != nil {
 		return format[T]{err: err}
 	}

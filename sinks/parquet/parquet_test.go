@@ -86,7 +86,8 @@ func TestNoRowIsLostBetweenRowGroups(t *testing.T) {
 	}
 	want := make([]row, groupRows+5000)
 	for i := range want {
-		if want[i].N = int32(i); i%2 == 0 {
+		want[i].N = int32(i)
+		if i%2 == 0 {
 			want[i].Even = new(true)
 		}
 	}

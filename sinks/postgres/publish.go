@@ -52,7 +52,8 @@ func (p *publisher) connect(ctx context.Context) (err error) {
 
 func (p *publisher) Close() error {
 	conn := p.conn
-	if p.conn = nil; conn == nil {
+	p.conn = nil
+	if conn == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)

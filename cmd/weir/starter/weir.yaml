@@ -13,7 +13,7 @@ interval: 1s
 # from it. By default it is weir-data/starter, or a temporary one while the job only prints.
 # checkpoint: weir-data/starter
 
-# What follows an error or panic in one of your functions: fail, or dead-letter to set the row aside.
+# What follows an error or panic in one of your functions: fail, or set-aside to make the row a dead letter.
 on_error: fail
 
 # Overrides by the name given with Named.

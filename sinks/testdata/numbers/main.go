@@ -37,13 +37,13 @@ func main() {
 			"console": sinks.Console[row](),
 		}
 		numbers := receivers.Generate("numbers", func(i int64) row { return row{i} },
-			receivers.Rate(10_000), receivers.Count(cfg.Count), receivers.Partitions(2))
+			receivers.Rate(10_000), receivers.Limit(cfg.Count), receivers.Partitions(2))
 		dstream.Read(job, numbers).WriteTo(outputs[cfg.Sink])
 		return nil
 	})
 }
 
-func printKeyed(_ context.Context, rows []sinks.Keyed[row]) error {
+func printKeyed(_ context.Context, rows []sinks.Item[row]) error {
 	for _, keyed := range rows {
 		if _, err := fmt.Println(keyed.Key, keyed.Row.N); err != nil {
 			return err

@@ -37,7 +37,7 @@ func build(job *dstream.Job, cfg config) error {
 	}
 	dstream.Repartition(ids, 3).WriteTo(sinks.JSONLines[int64](filepath.Join(cfg.Dir, "rows")).RollAge(time.Millisecond))
 	if cfg.Preload > 0 {
-		ids = dstream.Union(ids, dstream.Read(job, receivers.Generate("preload", func(i int64) int64 { return i }, receivers.Count(cfg.Preload))))
+		ids = dstream.Union(ids, dstream.Read(job, receivers.Generate("preload", func(i int64) int64 { return i }, receivers.Limit(cfg.Preload))))
 	}
 	count := int64(1)
 	switch cfg.Variant {

@@ -1,4 +1,6 @@
-package columnar
+// Package portable maps structs to the Arrow records that Parquet files are written from. Unlike those of
+// package codec, they use only types that other tools understand.
+package portable
 
 import (
 	"cmp"
@@ -17,8 +19,11 @@ import (
 	"github.com/weirstream/weir/internal/columns"
 )
 
+// Tag is the struct tag that names a column.
+const Tag = "parquet"
+
 // A Mapping turns structs into Arrow records whose types Parquet can store and other tools
-// understand, and that [Parquet] and [Arrow] read back. It is safe for concurrent use.
+// understand, and that package columnar reads back. It is safe for concurrent use.
 type Mapping[T any] struct {
 	schema *arrow.Schema
 	row    column
@@ -108,7 +113,7 @@ func columnFor(t reflect.Type, outer []reflect.Type) (column, error) {
 			s, err := v.Addr().Interface().(encoding.TextMarshaler).MarshalText()
 			return string(s), err
 		}), nil
-	case isBytes(t):
+	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 		return nullable(scalar(arrow.BinaryTypes.Binary, reflect.Value.Bytes)), nil
 	case t.Kind() == reflect.Pointer:
 		elem, err := columnFor(t.Elem(), outer)
@@ -138,7 +143,7 @@ func nullable(c column) column {
 }
 
 func structColumn(t reflect.Type, outer []reflect.Type) (column, error) {
-	fields, err := columns.Of(t, tag)
+	fields, err := columns.Of(t, Tag)
 	if err != nil {
 		return column{}, err
 	}
