@@ -55,7 +55,7 @@ func TestLookupsAreAnsweredFromTheOwnersMemory(t *testing.T) {
 	j := startJob(t, 2, func(job *dstream.Job) { discard(dstream.RunningCountByValue(input.Stream(job)).Named("counts")) })
 	state, err := driver.StateOf[int, int64](j.driver, "counts")
 	require.NoError(t, err)
-	input.Add(numbers(150_000)...) // too many to ride in the log
+	input.Add(numbers(400_000)...) // too many to ride in the log
 	j.step()
 	unreadable := errors.New("the checkpoint was read")
 	j.store.SetHook(store.FailFrom(0, unreadable))

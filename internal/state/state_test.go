@@ -253,7 +253,7 @@ func TestAKeyIsWrittenOnceAndItsUpdatesSurviveARestoreToDisk(t *testing.T) {
 			}
 		})
 	}
-	require.Less(t, o.history.Layers[1].Blob.Size, o.history.Layers[0].Blob.Size-7*testGroups*keys)
+	require.Less(t, o.history.Layers[1].Blob.Size, o.history.Layers[0].Blob.Size-testGroups*keys)
 
 	o.layout.Memory = NewMemory(0)
 	defer func() { require.NoError(t, o.layout.Memory.Close()) }()

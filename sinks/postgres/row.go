@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/goccy/go-json"
 )
@@ -109,13 +110,27 @@ func escape(b []byte, from int) []byte {
 	return b
 }
 
-// escapeRaw is escape, but writes the first byte in COPY's hexadecimal form, which no other field starts with.
+// escapeRaw is escape, but writes the first character in COPY's hexadecimal form, which no other field starts with.
 func escapeRaw(b []byte, from int) []byte {
-	if len(b) == from {
-		return b
+	raw := string(b[from:])
+	_, first := utf8.DecodeRuneInString(raw)
+	b = b[:from]
+	for i := range first {
+		b = fmt.Appendf(b, `\x%02x`, raw[i])
 	}
-	first, rest := b[from], copyEscaper.Replace(string(b[from+1:]))
-	return fmt.Appendf(b[:from], `\x%02x%s`, first, rest)
+	return append(b, copyEscaper.Replace(raw[first:])...)
+}
+
+// asBytea rewrites a field from escapeRaw, and leaves any other as it is.
+func asBytea(field string) string {
+	var first string
+	for ; strings.HasPrefix(field, `\x`); field = field[4:] {
+		first += field[2:4]
+	}
+	if first == "" {
+		return field
+	}
+	return fmt.Sprintf(`\\x%s%x`, first, copyUnescaper.Replace(field))
 }
 
 // joinFor joins lines, and gives the raw fields of binary columns the form of a bytea.
@@ -124,9 +139,9 @@ func joinFor(columns []column, lines [][]byte) (data []byte) {
 		return bytes.Join(lines, nil)
 	}
 	for _, line := range lines {
-		for i, field := range bytes.Split(line[:len(line)-1], []byte("\t")) {
-			if columns[i].Binary && bytes.HasPrefix(field, []byte(`\x`)) {
-				field = fmt.Appendf(nil, `\%s%x`, field[:4], copyUnescaper.Replace(string(field[4:])))
+		for i, field := range strings.Split(string(line[:len(line)-1]), "\t") {
+			if columns[i].Binary {
+				field = asBytea(field)
 			}
 			data = append(append(data, field...), '\t')
 		}
