@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"reflect"
@@ -36,73 +37,50 @@ func NewBroadcast[K comparable, V any](job *plan.Job, name string, load Loader[K
 	return b
 }
 
-// load runs the user's loader beside the building and writing of the table, which take as long.
 func (b *Broadcast[K, V]) load(ctx context.Context, w *blob.Writer) (any, error) {
-	records := make(chan arrow.Record, 4)
-	var loadErr error
-	go func() {
-		defer close(records)
-		loadErr = plan.Protect(func() error { return b.encode(ctx, records) })
-	}()
-	builder := b.newBuilder()
-	var err error
-	for record := range records {
-		if err == nil {
-			err = w.Frame(func(dst []byte) ([]byte, error) { return codec.Marshal(dst, record) })
-		}
-		if err == nil {
-			err = builder.add(record)
-		}
-	}
-	if loadErr != nil {
-		return nil, loadErr
-	}
-	return builder.entries, err
-}
-
-func (b *Broadcast[K, V]) encode(ctx context.Context, records chan<- arrow.Record) error {
 	var (
-		rows   []Pair[K, V]
-		sizer  block.Sizer
-		failed error
+		rows    []Pair[K, V]
+		records []arrow.Record
+		sizer   block.Sizer
+		failed  error
 	)
 	flush := func() {
-		record, err := b.rows.Encode(rows)
+		record, err := b.rows.Pack(rows)
 		rows = rows[:0]
-		if err != nil {
-			failed = err
-			return
+		if err == nil && failed == nil {
+			records = append(records, record)
+			sizer.Observe(block.Block{Record: record}, unsafe.Sizeof(rows[0]))
+			err = w.Frame(func(dst []byte) ([]byte, error) { return codec.Marshal(dst, record) })
 		}
-		sizer.Observe(block.Block{Record: record}, unsafe.Sizeof(rows[0]))
-		records <- record
+		failed = cmp.Or(failed, err)
 	}
-	err := b.Table.Loader.(Loader[K, V])(ctx, func(key K, value V) {
-		if rows = append(rows, Pair[K, V]{Key: key, Value: value}); len(rows) >= sizer.Rows() {
-			flush()
-		}
+	err := plan.Protect(func() error {
+		defer flush()
+		return b.Table.Loader.(Loader[K, V])(ctx, func(key K, value V) {
+			if rows = append(rows, Pair[K, V]{Key: key, Value: value}); len(rows) >= sizer.Rows() {
+				flush()
+			}
+		})
 	})
-	if err != nil {
-		return err
+	if err = cmp.Or(err, failed); err != nil {
+		return nil, err
 	}
-	flush()
-	return failed
+	return b.build(records)
 }
 
 func (b *Broadcast[K, V]) read(frames iter.Seq2[[]byte, error]) (any, error) {
-	builder := b.newBuilder()
+	var records []arrow.Record
 	for frame, err := range frames {
 		var record arrow.Record
 		if err == nil {
 			record, err = codec.Unmarshal(frame)
 		}
-		if err == nil {
-			err = fault.Permanent(builder.add(record))
-		}
 		if err != nil {
 			return nil, err
 		}
+		records = append(records, record)
 	}
-	return builder.entries, nil
+	return b.build(records)
 }
 
 // entries is one version of a table. Its keys lead to values by number, so that equal strings, which
@@ -124,13 +102,23 @@ type builder[K comparable, V any] struct {
 	shared  map[string]int32 // nil unless V is a string
 }
 
-func (b *Broadcast[K, V]) newBuilder() *builder[K, V] {
+// build sizes the table first, since growing it would take longer than filling it.
+func (b *Broadcast[K, V]) build(records []arrow.Record) (*entries[V], error) {
 	builder := &builder[K, V]{codec: b.rows, packer: table.NewPacker(b.keys), entries: &entries[V]{values: make([]V, 1)}}
-	builder.entries.numbers.Reserve(0)
 	if reflect.TypeFor[V]().Kind() == reflect.String {
 		builder.shared = map[string]int32{}
 	}
-	return builder
+	var rows int64
+	for _, record := range records {
+		rows += record.NumRows()
+	}
+	builder.entries.numbers.Reserve(int(rows))
+	for _, record := range records {
+		if err := builder.add(record); err != nil {
+			return nil, fault.Permanent(err)
+		}
+	}
+	return builder.entries, nil
 }
 
 func (b *builder[K, V]) number(value *V) int32 {
