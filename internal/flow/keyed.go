@@ -85,6 +85,7 @@ func (s Store[K, V]) In(g *Group) *state.Map[K, V] {
 	if bit := uint64(1) << s.def.Index(); g.warm&bit == 0 {
 		g.warm |= bit
 		m.Table().Warm(g.Rows())
+		m.ReserveLikeNeighbour(g.Rows())
 	}
 	return m
 }

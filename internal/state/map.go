@@ -75,6 +75,14 @@ func (m *Map[K, V]) edit(keys *table.Keys) []table.ID {
 // Table gives access to the values of entries that EditAll returned. It lacks those that are on disk.
 func (m *Map[K, V]) Table() *table.Table[V] { return &m.table }
 
+// ReserveLikeNeighbour makes room for as many entries as the task's last group ended with, but for no more
+// than rows new ones. Groups are much alike, so this spares all but the first the steps of growing.
+func (m *Map[K, V]) ReserveLikeNeighbour(rows int) {
+	if n := min(m.access.lastLen-m.table.Len(), rows); n > m.table.Len() && m.pages == nil {
+		m.table.Reserve(n + n/8)
+	}
+}
+
 // Delete removes key and its timer, if it is there.
 func (m *Map[K, V]) Delete(key K) {
 	if id := m.find(key); id != table.Missing {

@@ -96,6 +96,7 @@ type typedAccess[K comparable, V any] struct {
 	set     pending[table.Pair[K, V]]
 	updated pending[table.Pair[struct{}, V]]
 	known   bitset // scratch
+	lastLen int    // of the last map that was sealed
 
 	samples   []table.Pair[K, V] // not yet measured
 	sampledOf int                // entries in the last map sampled
@@ -141,6 +142,7 @@ func (a *typedAccess[K, V]) seal(g *Group) error {
 	if err := a.sample(g, m); err != nil {
 		return err
 	}
+	a.lastLen = m.table.Len()
 	m.edited, m.numbering = m.edited || len(m.changed) > 0, nil
 	m.unsaved.take(&m.changed)
 	if a.session.delta == nil {
