@@ -54,7 +54,7 @@ func (e *Executor) attempt(ctx context.Context, l *Launch, spec plan.Spec, block
 	t.NewBlob = func() *blob.Writer { return newBlob(l.Batch.MaxInline) }
 	var delta *blob.Writer
 	if t.Root.State != nil && l.Batch.Commits {
-		delta = newBlob(blob.MaxInline)
+		delta = newBlob(inlineShare(len(l.Batch.Layouts[l.Root].Partitions)))
 		defer delta.Abort()
 	}
 
@@ -78,6 +78,10 @@ func (e *Executor) attempt(ctx context.Context, l *Launch, spec plan.Spec, block
 	report.Result = &result
 	return report
 }
+
+// inlineShare is how large a layer may ride in the commit. The driver writes those one after another,
+// so an operator's tasks share 4 MiB.
+func inlineShare(tasks int) int { return min(max(4<<20/tasks, 16<<10), blob.MaxInline) }
 
 func (e *Executor) compute(t *plan.Task, inputs []Location, delta *blob.Writer) (err error) {
 	if t.Root.IsShuffle() {
