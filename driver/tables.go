@@ -18,6 +18,7 @@ import (
 // A table is the versions of one lookup table.
 type table struct {
 	*plan.Table
+	atHome  bool // the driver's own executor runs tasks, and so wants the entries
 	current blob.Ref
 	old     []blob.Ref // replaced, but perhaps in a plan that is not committed
 
@@ -37,7 +38,7 @@ type loadedTable struct {
 func (d *Driver) openTables() error {
 	loading, ctx := errgroup.WithContext(d.stopping)
 	for _, declared := range d.graph.Tables {
-		t := &table{Table: declared}
+		t := &table{Table: declared, atHome: !d.roster.peers[homeID].Reserved}
 		d.tables = append(d.tables, t)
 		loading.Go(func() error { return d.load(ctx, t) })
 	}
@@ -58,7 +59,7 @@ func (d *Driver) load(ctx context.Context, t *table) error {
 	defer w.Abort()
 	var next loadedTable
 	var err error
-	if next.entries, err = t.Load(ctx, w); err == nil {
+	if next.entries, err = t.Load(ctx, w, t.atHome); err == nil {
 		next.version, err = w.Finish()
 	}
 	t.mu.Lock()
@@ -95,7 +96,7 @@ func (d *Driver) currentVersion(t *table) blob.Ref {
 			t.old = append(t.old, t.current)
 		}
 		t.current = t.loaded.version
-		if !d.roster.peers[homeID].Reserved {
+		if t.atHome {
 			d.home.HoldTable(t.Table, t.current, t.loaded.entries)
 		}
 		t.loaded = nil

@@ -21,7 +21,7 @@ func TryFlatMap[T, U any](s DStream[T], f func(ctx context.Context, row T) ([]U,
 	return DStream[U](rdd.TryFlatMap(s.rdd(), f))
 }
 
-// AsyncSpec bounds the concurrency, timeout and retries of a [MapAsync]. The zero value has the defaults.
+// An AsyncSpec bounds the concurrency, timeout and retries of a [MapAsync]. The zero value has the defaults.
 type AsyncSpec = rdd.AsyncSpec
 
 // A Client opens and closes what the calls of a [MapAsyncWith] share in one process.

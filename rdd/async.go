@@ -76,7 +76,7 @@ func MapAsyncWith[C, T, U any](r RDD[T], client Client[C], spec AsyncSpec, call 
 
 func (c AsyncSpec) withDefaults() AsyncSpec {
 	if c.Concurrency < 0 || c.Timeout < 0 || c.Attempts < 0 || c.Backoff < 0 {
-		plan.Refuse("the spec %+v have a negative field; leave it zero for the default", c)
+		plan.Refuse("the spec %+v has a negative field; leave it zero for the default", c)
 	}
 	return AsyncSpec{cmp.Or(c.Concurrency, 16), cmp.Or(c.Timeout, 30*time.Second), cmp.Or(c.Attempts, 4), cmp.Or(c.Backoff, 100*time.Millisecond)}
 }
@@ -125,7 +125,7 @@ func (s *sharedClient[C]) close() error {
 	return plan.Protect(func() error { return s.Close(*s.opened) })
 }
 
-// A pipeline is the calls of one task, in the order of their rows. AsyncSpec go on past a slow one.
+// A pipeline is the calls of one task, in the order of their rows. Calls go on past a slow one.
 type pipeline[T, U any] struct {
 	task    *plan.Task
 	spec    AsyncSpec

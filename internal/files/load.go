@@ -51,10 +51,10 @@ func loadSplits[T, U any](ctx context.Context, s *Source[T], splits []dstream.Sp
 			<-mine
 			defer close(next)
 			defer func() { spare <- piece.rows[:0] }()
-			if err == nil {
-				visit(piece.rows)
+			if err != nil {
+				return err
 			}
-			return err
+			return engine.Protect(func() error { visit(piece.rows); return nil })
 		})
 	}
 	return group.Wait()

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/weirstream/weir/dstream"
 	engine "github.com/weirstream/weir/internal/plan"
@@ -29,6 +31,34 @@ func (s *Source[T]) missing(ctx context.Context, r Range, doubt error, out dstre
 		return dstream.Permanent(fmt.Errorf("%s is gone, and so is the disk that held it: mount that, or create the file empty to go on without it", r.Path))
 	}
 	return s.reportLost(r, out)
+}
+
+// A listing finds files that have moved within the input. One that was slow to make serves for a while,
+// since many files may be missing at once.
+type listing struct {
+	mu    sync.Mutex
+	paths map[ID][]string
+	until time.Time
+}
+
+// find leaves out what it cannot list.
+func (l *listing) find(input string, id ID) []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if start := time.Now(); start.After(l.until) {
+		var paths []string
+		if in, err := resolve(input); err == nil {
+			paths, _ = in.list()
+		}
+		l.paths = map[ID][]string{}
+		for _, path := range paths {
+			if stamp, ok, _ := stampOf(path); ok && stamp.ID.known() {
+				l.paths[stamp.ID] = append(l.paths[stamp.ID], path)
+			}
+		}
+		l.until = time.Now().Add(10 * time.Since(start))
+	}
+	return l.paths[id]
 }
 
 // diskOf returns the device of a folder, or 0. That of a file will not do: links and overlays give it another.

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"math"
 	"runtime"
@@ -176,7 +177,7 @@ func (p *plan[T]) apply(c *cut[T]) {
 	if !c.more {
 		f.tried = attempt{f.seen, p.final(f)}
 	}
-	f.Stamp, f.Disk, f.Done, f.rests = f.seen, c.disk, c.done, p.limits.Now.Add(c.rest)
+	f.Stamp, f.Disk, f.Done, f.rests = f.seen, cmp.Or(c.disk, f.Disk), c.done, p.limits.Now.Add(c.rest)
 	p.tracker.save(f)
 }
 

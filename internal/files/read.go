@@ -28,7 +28,7 @@ func (s *Source[T]) Read(ctx context.Context, r Range, out dstream.Emitter[T]) e
 	}
 	c, err := locate(ctx, r, nil)
 	if c == nil { // one search may run in the midst of a rotation
-		c, err = locate(ctx, r, s.everyPath())
+		c, err = locate(ctx, r, s.moved.find(s.path, r.ID))
 	}
 	if c == nil {
 		return s.missing(ctx, r, err, out)
@@ -107,16 +107,8 @@ func (n *lineCounter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// everyPath lists the input anew, as far as it can.
-func (s *Source[T]) everyPath() (paths []string) {
-	if in, err := resolve(s.path); err == nil {
-		paths, _ = in.list()
-	}
-	return paths
-}
-
 // locate opens the file that a range was planned in, which may have been rotated since, or moved to one of
-// the paths given. If it finds none, an error says that it could not look everywhere.
+// the paths elsewhere. If it finds none, an error says that it could not look everywhere.
 func locate(ctx context.Context, r Range, elsewhere []string) (*content, error) {
 	c, doubt := openIfFits(ctx, r.Path, r.Mark)
 	if c != nil {

@@ -61,6 +61,7 @@ type Source[T any] struct {
 	path    string
 	spec    scan.Spec[T]
 	options Options
+	moved   listing
 
 	// The rest belongs to Plan.
 	input    *input

@@ -37,22 +37,24 @@ func NewBroadcast[K comparable, V any](job *plan.Job, name string, load Loader[K
 	return b
 }
 
-func (b *Broadcast[K, V]) load(ctx context.Context, w *blob.Writer) (any, error) {
+func (b *Broadcast[K, V]) load(ctx context.Context, w *blob.Writer, build bool) (any, error) {
 	var (
 		rows    []Pair[K, V]
-		records []arrow.Record
+		builder = b.newBuilder()
 		sizer   block.Sizer
 		failed  error
 	)
 	flush := func() {
 		record, err := b.rows.Pack(rows)
 		rows = rows[:0]
-		if err == nil && failed == nil {
-			records = append(records, record)
+		if err = cmp.Or(failed, err); err == nil {
 			sizer.Observe(block.Block{Record: record}, unsafe.Sizeof(rows[0]))
 			err = w.Frame(func(dst []byte) ([]byte, error) { return codec.Marshal(dst, record) })
 		}
-		failed = cmp.Or(failed, err)
+		if err == nil && build {
+			err = builder.take(record)
+		}
+		failed = err
 	}
 	err := plan.Protect(func() error {
 		defer flush()
@@ -62,25 +64,27 @@ func (b *Broadcast[K, V]) load(ctx context.Context, w *blob.Writer) (any, error)
 			}
 		})
 	})
-	if err = cmp.Or(err, failed); err != nil {
+	if err = cmp.Or(err, failed); err != nil || !build {
 		return nil, err
 	}
-	return b.build(records)
+	return builder.entries, builder.addWaiting()
 }
 
 func (b *Broadcast[K, V]) read(frames iter.Seq2[[]byte, error]) (any, error) {
-	var records []arrow.Record
+	builder := b.newBuilder()
 	for frame, err := range frames {
 		var record arrow.Record
 		if err == nil {
 			record, err = codec.Unmarshal(frame)
 		}
+		if err == nil {
+			err = builder.take(record)
+		}
 		if err != nil {
 			return nil, err
 		}
-		records = append(records, record)
 	}
-	return b.build(records)
+	return builder.entries, builder.addWaiting()
 }
 
 // entries is one version of a table. Its keys lead to values by number, so that equal strings, which
@@ -100,25 +104,44 @@ type builder[K comparable, V any] struct {
 	entries *entries[V]
 	rows    []Pair[K, V]
 	shared  map[string]int32 // nil unless V is a string
+
+	waiting     []arrow.Record
+	waitingRows int
 }
 
-// build sizes the table first, since growing it would take longer than filling it.
-func (b *Broadcast[K, V]) build(records []arrow.Record) (*entries[V], error) {
+func (b *Broadcast[K, V]) newBuilder() *builder[K, V] {
 	builder := &builder[K, V]{codec: b.rows, packer: table.NewPacker(b.keys), entries: &entries[V]{values: make([]V, 1)}}
+	builder.entries.numbers.Reserve(0)
 	if reflect.TypeFor[V]().Kind() == reflect.String {
 		builder.shared = map[string]int32{}
 	}
-	var rows int64
-	for _, record := range records {
-		rows += record.NumRows()
+	return builder
+}
+
+// take holds records back, so that the table can be sized for them: growing it takes longer than filling it.
+func (b *builder[K, V]) take(record arrow.Record) error {
+	b.waiting, b.waitingRows = append(b.waiting, record), b.waitingRows+int(record.NumRows())
+	if b.waitingRows < max(b.entries.numbers.Len(), 2<<20) {
+		return nil
 	}
-	builder.entries.numbers.Reserve(int(rows))
-	for _, record := range records {
-		if err := builder.add(record); err != nil {
-			return nil, fault.Permanent(err)
+	return b.addWaiting()
+}
+
+// addWaiting makes room for all the rows to come only while a large table's keys hardly repeat.
+func (b *builder[K, V]) addWaiting() error {
+	keys := &b.entries.numbers
+	for _, record := range b.waiting {
+		had, rows := keys.Len(), int(record.NumRows())
+		if err := b.add(record); err != nil {
+			return fault.Permanent(err)
+		}
+		b.waitingRows -= rows
+		if had > 64<<10 && keys.Len()-had > rows*9/10 {
+			keys.Reserve(b.waitingRows)
 		}
 	}
-	return builder.entries, nil
+	b.waiting = nil
+	return nil
 }
 
 func (b *builder[K, V]) number(value *V) int32 {

@@ -66,8 +66,8 @@ type Table struct {
 	ID      int
 	Name    string
 	Refresh time.Duration // 0 loads it once
-	// Load runs the user's loader. It returns the table, and also writes it to w.
-	Load func(ctx context.Context, w *blob.Writer) (any, error)
+	// Load runs the user's loader and writes the table to w. If build is set, it also returns the table.
+	Load func(ctx context.Context, w *blob.Writer, build bool) (any, error)
 	// Read rebuilds the table from what Load wrote.
 	Read func(frames iter.Seq2[[]byte, error]) (any, error)
 	// Loader points to the user's function, for a Swap.

@@ -10,20 +10,22 @@ import (
 
 // A mean is the average size of the last few hundred samples, or of fewer if they come from few entries.
 type mean struct {
-	bytes atomic.Int64
+	rounded atomic.Int64
 
 	mu     sync.Mutex
+	bytes  float64
 	weight int64
 }
 
-func (m *mean) Load() int64 { return m.bytes.Load() }
+func (m *mean) Load() int64 { return m.rounded.Load() }
 
 func (m *mean) add(samples, bytes, entries int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	earlier := min(m.weight, 256, 4*entries)
 	m.weight = earlier + samples
-	m.bytes.Store(max((m.Load()*earlier+bytes)/m.weight, 1))
+	m.bytes = (m.bytes*float64(earlier) + float64(bytes)) / float64(m.weight)
+	m.rounded.Store(max(int64(m.bytes), 1))
 }
 
 // sampleRows is how many entries are measured at once.

@@ -215,6 +215,14 @@ func TestAFewLargeValuesThatChangeOftenDoNotSwellTheHistoryOrTheEstimate(t *test
 	require.Less(t, o.groups[0].Size().Bytes, int64(2*stateBytes))
 }
 
+func TestTheMeanSizeFollowsSingleSamples(t *testing.T) {
+	var m mean
+	for i := range int64(2000) {
+		m.add(1, 50+i%2*200, 1000)
+	}
+	require.InDelta(t, 150, m.Load(), 2)
+}
+
 func TestAGroupIsWholeAtEveryStepOfASlowRewriting(t *testing.T) {
 	o, want, random := newOperator(t, nil), map[int64]string{}, rand.New(rand.NewPCG(1, 1))
 	for batch := range 40 {

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -14,7 +16,7 @@ import (
 )
 
 const (
-	// silence is how long a connection may deliver nothing. It counts while the connection is idle too.
+	// silence is how long a connection may deliver nothing.
 	silence = time.Minute
 	// outageAttempts, with the client's back-off, ride out about a minute of errors.
 	outageAttempts = 10
@@ -27,9 +29,27 @@ func persevere(bucket *blob.Bucket, worked *atomic.Bool) {
 	bucket.As(&client)
 	*client = *awss3.New(client.Options(), func(o *awss3.Options) {
 		o.Retryer = patient{o.Retryer, worked}
-		o.HTTPClient = o.HTTPClient.(*awshttp.BuildableClient).WithReadTimeout(silence).
-			WithTransportOptions(func(t *http.Transport) { t.IdleConnTimeout = silence / 3 })
+		o.HTTPClient = o.HTTPClient.(*awshttp.BuildableClient).WithReadTimeout(silence).WithTransportOptions(countWrites)
 	})
+}
+
+// countWrites has sending put off the read timeout, which would otherwise run while a connection is idle or uploading.
+func countWrites(t *http.Transport) {
+	dial := t.DialContext
+	t.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := dial(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		return sending{conn}, nil
+	}
+}
+
+type sending struct{ net.Conn }
+
+func (s sending) Write(p []byte) (int, error) {
+	_ = s.SetReadDeadline(time.Now().Add(silence)) // if the connection is broken, writing says so
+	return s.Conn.Write(p)
 }
 
 type patient struct {

@@ -11,17 +11,18 @@ import (
 	"github.com/weirstream/weir/dstream"
 )
 
-// An unparsed error is a syntax error in a value, which types such as ltree report as if it were in the SQL.
-type unparsed struct{ error }
-
-func (u unparsed) Unwrap() error { return u.error }
-
 // blamesRow reports whether the server refused a row for its values: bad data, a broken constraint or
 // check option, an entry too large for an index, an exception that a trigger raised, or a key that only
 // the index finds equal to another. A sequence that has run out is no row's fault.
 func blamesRow(err error) bool {
-	_, inValue := errors.AsType[unparsed](err)
-	return inValue || hasState(err, "21000", "22", "23", "44", "54000", "P0001") && !hasState(err, "2200H") && !lacksPartition(err)
+	return unparsed(err) || hasState(err, "21000", "22", "23", "44", "54000", "P0001") && !hasState(err, "2200H") && !lacksPartition(err)
+}
+
+// unparsed recognises a bad value of a type such as ltree, which is reported as bad SQL. For an error in
+// a trigger, the context starts with the trigger.
+func unparsed(err error) bool {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && server.Code == "42601" && strings.HasPrefix(server.Where, "COPY ")
 }
 
 func lacksPartition(err error) bool {

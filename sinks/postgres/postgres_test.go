@@ -347,6 +347,15 @@ func TestFaultsOfTheTableAreNotDeadLetters(t *testing.T) {
 	}
 }
 
+func TestABrokenTriggerStopsTheJob(t *testing.T) {
+	db := newDatabase(t, unkeyed+`; CREATE FUNCTION broken() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN SELECT 1; END $$;
+		CREATE TRIGGER broken BEFORE INSERT ON totals FOR EACH ROW EXECUTE FUNCTION broken()`)
+	out := db.appendTotals()
+	_, err := out.Open().Try(1, out.Add(total{"a", 1}))
+	require.ErrorContains(t, err, "42601")
+	require.True(t, fault.IsPermanent(err))
+}
+
 func TestOneRowCannotHoldUpTheRest(t *testing.T) {
 	db := newDatabase(t, keyed+`; CREATE FUNCTION fold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN new.region = lower(new.region); RETURN new; END $$;
 		CREATE TRIGGER fold BEFORE INSERT ON totals FOR EACH ROW EXECUTE FUNCTION fold(); CREATE TABLE queries (region tsquery, amount int)`)

@@ -131,9 +131,7 @@ func (l loader) load(ctx context.Context, conn *pgx.Conn, lines [][]byte) error 
 		return err
 	}
 	_, err := conn.PgConn().CopyFrom(ctx, bytes.NewReader(joinFor(l.columns, lines)), l.copy)
-	if hasState(err, "42601") && len(lines) > 0 {
-		err = unparsed{err}
-	} else if err == nil {
+	if err == nil {
 		_, err = conn.Exec(ctx, l.after+"; RELEASE weir")
 	}
 	if blamesRow(err) {
