@@ -186,6 +186,11 @@ func (d *Driver) unlessFenced(err error) error {
 // post has the batch loop run f. It is dropped if the job ends first.
 func (d *Driver) post(f func()) {
 	select {
+	case d.news <- f: // far cheaper than the next, with a thousand executors reporting
+		return
+	default:
+	}
+	select {
 	case d.news <- f:
 	case <-d.ctx.Done():
 	}

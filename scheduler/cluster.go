@@ -22,6 +22,8 @@ type executor struct {
 	queue    []*attempt // waiting for a slot, oldest first; may hold ended ones
 	lastUsed AttemptID  // 0 until its first attempt
 	rank     int        // index in cluster.byLoad, or -1
+
+	launching []Attempt // begun, and not yet sent
 }
 
 // available reports whether e is there to be given work.

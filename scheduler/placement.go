@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -164,7 +163,7 @@ func (s *Scheduler) relief(t *task, from *executor) *executor {
 // launchStage sends placements of one stage, in one Launch for each executor.
 func (s *Scheduler) launchStage(plan []placement) {
 	st := plan[0].task.stage
-	attempts := make([]Attempt, 0, len(plan))
+	var used []*executor
 	for _, p := range plan {
 		t := p.task
 		if p.on == nil {
@@ -174,33 +173,25 @@ func (s *Scheduler) launchStage(plan []placement) {
 		if t.Affinity == Anywhere && t.Key != "" {
 			st.history.homes[t.Key] = p.on
 		}
-		attempts = append(attempts, s.begin(t, p.on).Attempt)
+		if p.on.launching == nil {
+			used, p.on.launching = append(used, p.on), make([]Attempt, 0, p.on.load)
+		}
+		p.on.launching = append(p.on.launching, s.begin(t, p.on).Attempt)
 	}
-	slices.SortFunc(attempts, func(a, b Attempt) int {
-		if order := strings.Compare(string(a.Executor), string(b.Executor)); order != 0 {
-			return order
-		}
-		return cmp.Compare(a.ID, b.ID)
-	})
-	for len(attempts) > 0 {
-		n := 1
-		for n < len(attempts) && attempts[n].Executor == attempts[0].Executor {
-			n++
-		}
-		s.launch(st, attempts[:n:n])
-		attempts = attempts[n:]
+	slices.SortFunc(used, func(a, b *executor) int { return cmp.Compare(a.ID, b.ID) })
+	for _, e := range used {
+		s.launch(st, e)
 	}
 }
 
-// launch sends attempts that share a stage and an executor.
-func (s *Scheduler) launch(st *stage, attempts []Attempt) {
+// launch sends an executor the attempts that it has been given.
+func (s *Scheduler) launch(st *stage, e *executor) {
 	if st.inputs == nil {
 		st.inputs = winners(st.parents)
 	}
-	e := s.cluster.byID[attempts[0].Executor]
-	e.lastUsed = attempts[0].ID
+	s.emit(Launch{Executor: e.ID, Stage: st.ID, Attempts: e.launching, Inputs: st.inputs})
+	e.lastUsed, e.launching = e.launching[0].ID, nil
 	s.cluster.rerank(e)
-	s.emit(Launch{Executor: e.ID, Stage: st.ID, Attempts: attempts, Inputs: st.inputs})
 }
 
 func (s *Scheduler) locality(t *task, e *executor) Locality {

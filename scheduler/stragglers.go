@@ -74,5 +74,6 @@ func (s *Scheduler) runElsewhere(a *attempt) {
 		t.stage.history.stateCopiedAt = s.now
 	}
 	s.cluster.charge(to, 1, t.stage.expected)
-	s.launch(t.stage, []Attempt{s.begin(t, to).Attempt})
+	to.launching = []Attempt{s.begin(t, to).Attempt}
+	s.launch(t.stage, to)
 }
