@@ -123,11 +123,11 @@ func escapeRaw(b []byte, from int) []byte {
 
 // asBytea rewrites a field from escapeRaw, and leaves any other as it is.
 func asBytea(field string) string {
-	var first string
+	var first []byte
 	for ; strings.HasPrefix(field, `\x`); field = field[4:] {
-		first += field[2:4]
+		first = append(first, field[2:4]...)
 	}
-	if first == "" {
+	if first == nil {
 		return field
 	}
 	return fmt.Sprintf(`\\x%s%x`, first, copyUnescaper.Replace(field))
