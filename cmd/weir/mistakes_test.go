@@ -40,7 +40,7 @@ func TestMistakesGetOneLineWithTheCure(t *testing.T) {
 		{"submit --join LIVE notes.txt", "", "submit a job's Go binary"},
 		{"submit --join LIVE --name ../up JOB", "", "cannot name an app"},
 		{"submit --join LIVE --detach JOB", "", "add -- --checkpoint"},
-		{"submit --join LIVE --detach JOB -- --config absent.yaml", "", "cannot read the config file"},
+		{"submit --join LIVE --detach JOB -- --config absent.yaml", "", "must name a readable file"},
 		{"nodes", "", "give --join HOST:PORT"},
 		{"nodes --join GONE", "", "connection refused; give --join the address of a running"},
 		{"stop absent", "WEIR_CLUSTER=LIVE", "`weir ps` lists them"},
