@@ -256,12 +256,12 @@ func TestAKeyIsWrittenOnceAndItsUpdatesSurviveARestoreToDisk(t *testing.T) {
 	for _, value := range []string{"a", "b"} {
 		o.run(true, Rewrite{}, func(_ int, m *Map[int64, string]) {
 			for key := range int64(keys) {
-				edited, _ := m.Edit(key)
+				edited, _ := m.Edit(1e12 + key) // too large to be stored narrowly
 				*edited = fmt.Sprint(value, key%10)
 			}
 		})
 	}
-	require.Less(t, o.history.Layers[1].Blob.Size, o.history.Layers[0].Blob.Size-testGroups*keys)
+	require.Less(t, o.history.Layers[1].Blob.Size, o.history.Layers[0].Blob.Size-7*testGroups*keys)
 
 	o.layout.Memory = NewMemory(0)
 	defer func() { require.NoError(t, o.layout.Memory.Close()) }()
