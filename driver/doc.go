@@ -10,7 +10,7 @@ package driver
 // they start. The files, by part:
 //
 //	starting      main, run, program, driver, memory, feedback
-//	the loop      loop, pace, execute, commit, rewind, hooks, chores
+//	the loop      loop, pace, headstart, execute, commit, rewind, hooks, chores
 //	checkpoint    checkpoint, takeover, restorepoints, replace
 //	input         sources, input, confirm, undecodable, receivers, watermarks, aligned, tables
 //	output        outputs, over package outbox

@@ -66,6 +66,10 @@ type Driver struct {
 	alarm     *time.Timer // for the scheduler
 	running   *execution  // nil between batches
 
+	// current and next are the head starts of the running batch and of the one after it, or nil.
+	current, next *headStart
+	earlyTasks    uint64 // how many have been started
+
 	// instance is set in library mode. The Driver then only stands for a process whose part changes.
 	instance *library.Instance
 }

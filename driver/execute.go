@@ -101,6 +101,7 @@ func (d *Driver) addStage(x *execution, stage *plan.Stage) {
 		x.specs[root.ID] = nil
 	case root.Source != nil:
 		s.Tasks, x.specs[root.ID] = d.sourceTasks(root, x.plan)
+		d.current.adopt(x.batch, root.ID, s.Tasks, x.specs[root.ID])
 	default: // a static RDD
 		s.Tasks, x.specs[root.ID] = make([]scheduler.Task, 1), make([]plan.Spec, 1)
 	}

@@ -14,24 +14,26 @@ import (
 	"github.com/weirstream/weir/internal/plan"
 )
 
-// planInput asks all sources at once what they have for a batch, and adds that to its plan.
+// planInput adds to a batch's plan what the sources have for it.
 func (d *Driver) planInput(p *checkpoint.Plan, mode executor.Mode) error {
 	start, delay := time.Now(), d.overdue()
-	errs := make([]error, len(d.sources))
-	var asking sync.WaitGroup
-	for i, limits := range d.shareLimits(mode) {
-		s := d.sources[i]
-		if s.receiver != nil {
-			d.placeReceiver(s, mode)
+	var answers []answer
+	if h := d.current; h != nil {
+		<-h.answered
+		answers = h.answers
+	} else {
+		limits := d.shareLimits(mode)
+		for _, s := range d.sources {
+			if s.receiver != nil {
+				d.placeReceiver(s, mode)
+			}
 		}
-		ask := func() { errs[i] = d.ask(s, limits, p.Inputs[s.id]) }
-		if i == len(d.sources)-1 {
-			ask()
-		} else {
-			asking.Go(ask)
-		}
+		answers = d.askAll(limits, false)
 	}
-	asking.Wait()
+	errs := make([]error, len(d.sources))
+	for i, s := range d.sources {
+		errs[i] = d.accept(s, answers[i], p.Inputs[s.id])
+	}
 	for _, s := range d.sources {
 		d.announceSource(s)
 	}
@@ -86,18 +88,55 @@ func zeroIfUnlimited(rows int64) int64 {
 	return rows
 }
 
-// ask plans one source. A source that fails after it has once worked sits the batch out.
-func (d *Driver) ask(s *source, limits dstream.Limits, input *checkpoint.Input) error {
-	s.backlog = false
+// An answer is what a source has for a batch.
+type answer struct {
+	dstream.Offer[[]byte]
+	limits dstream.Limits
+	tasks  [][]plan.Split
+	moved  map[string][]byte
+	err    error
+}
+
+// askAll asks all sources at once. With no receivers among them, it may run beside the loop.
+//
+// A source gets two tasks for each slot, so that little of the stage is left when a slot runs out of them.
+// With a head start the next batch fills that gap, and one task is better: it combines more rows.
+func (d *Driver) askAll(limits []dstream.Limits, early bool) []answer {
+	answers, tasksPerSlot := make([]answer, len(d.sources)), 2
+	if early {
+		tasksPerSlot = 1
+	}
+	var asking sync.WaitGroup
+	for i, s := range d.sources {
+		a := &answers[i]
+		if a.limits = limits[i]; a.limits.Bytes == 0 && s.receiver == nil {
+			continue
+		}
+		ask := func() {
+			a.err = plan.Protect(func() (err error) {
+				a.Offer, a.moved, err = s.planner.Next(d.ctx, a.limits)
+				return err
+			})
+			a.tasks = packTasks(a.Splits, int64(tasksPerSlot*a.limits.Tasks))
+		}
+		if i == len(d.sources)-1 {
+			ask()
+		} else {
+			asking.Go(ask)
+		}
+	}
+	asking.Wait()
+	return answers
+}
+
+// accept makes a source's answer its input to a batch. A source that fails after it has once worked sits the batch out.
+func (d *Driver) accept(s *source, a answer, input *checkpoint.Input) (err error) {
+	offer, limits := a.Offer, a.limits
+	s.backlog, input.Moved = false, a.moved
 	if limits.Bytes == 0 && s.receiver == nil {
 		return nil
 	}
-	var offer dstream.Offer[[]byte]
-	err := plan.Protect(func() (err error) {
-		offer, input.Moved, err = s.planner.Next(d.ctx, limits)
-		return err
-	})
-	if err != nil {
+	if err := a.err; err != nil {
 		if fault.IsPermanent(err) || !s.planned && s.receiver == nil {
 			return s.blame(err)
 		}
@@ -112,7 +151,7 @@ func (d *Driver) ask(s *source, limits dstream.Limits, input *checkpoint.Input) 
 		return nil
 	}
 	s.planned, s.ended = true, offer.Ended
-	input.Tasks, input.Lag = packTasks(offer.Splits, limits.Tasks), offer.Lag
+	input.Tasks, input.Lag = a.tasks, offer.Lag
 	if s.aligned() {
 		if input.Tasks, err = s.alignedTasks(offer); err != nil {
 			return err
@@ -130,14 +169,13 @@ func (d *Driver) ask(s *source, limits dstream.Limits, input *checkpoint.Input) 
 }
 
 // packTasks gives each split a task while they are few. Many are joined, in order, into tasks of
-// about equal size, two for each slot.
-func packTasks(splits []dstream.Split[[]byte], slots int) (tasks [][]plan.Split) {
+// about equal size.
+func packTasks(splits []dstream.Split[[]byte], most int64) (tasks [][]plan.Split) {
 	const opening = 4 << 10 // what a split costs beyond its bytes
 	var total, done int64
 	for _, split := range splits {
 		total += split.Bytes + opening
 	}
-	most := int64(2 * slots)
 	for _, split := range splits {
 		cost := split.Bytes + opening
 		if len(tasks) == 0 || int64(len(splits)) <= most || (done+cost/2)*most/total >= int64(len(tasks)) {

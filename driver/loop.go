@@ -45,6 +45,9 @@ func (d *Driver) tick() error {
 		return err
 	}
 	at := d.batchTime(d.now())
+	if d.next != nil {
+		at = max(d.next.time, d.ledger.time)
+	}
 	if err := d.fireEdges(at - 1); err != nil {
 		return err
 	}
@@ -61,6 +64,11 @@ func (d *Driver) tick() error {
 func (d *Driver) runInput(at int64, mode executor.Mode) error {
 	start := time.Now()
 	p := d.newPlan(at)
+	d.current, d.next = d.next, nil
+	if h := d.current; h != nil {
+		defer func() { h.cancel(); d.current = nil }()
+		p.Clock = h.clock
+	}
 	if err := d.planInput(p, mode); err != nil {
 		return err
 	}
@@ -71,6 +79,7 @@ func (d *Driver) runInput(at int64, mode executor.Mode) error {
 		d.pace.backlog = false
 		return nil // a drain that is waiting for its receivers
 	}
+	d.lookAhead(p, mode)
 	done, err := d.run(p, d.commitIsDue())
 	if err == nil {
 		d.observe(done, time.Since(start))

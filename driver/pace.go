@@ -128,7 +128,7 @@ func (d *Driver) waitForTick() error {
 
 // observe feeds a batch that took input to the controllers.
 func (d *Driver) observe(done *execution, took time.Duration) {
-	stats := scheduler.BatchStats{Interval: d.interval(), Took: took, Backlog: d.pace.backlog}
+	stats := scheduler.BatchStats{Interval: d.interval(), Took: took, Backlog: d.pace.backlog, Early: d.current != nil}
 	for _, s := range d.sources {
 		stats.Rows += done.work[s.node.ID].Rows
 		stats.Bytes += inputBytes(done.plan.Inputs[s.id])

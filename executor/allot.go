@@ -32,6 +32,7 @@ func (e *Executor) allot(_ context.Context, to Allotment) (struct{}, error) {
 	} else if !e.slots.TryAcquire(-gain) {
 		go func() { _ = e.slots.Acquire(e.ctx, -gain) }() // it fails only when the executor closes
 	}
+	e.early.addIdle(to.Slots - e.free)
 	e.free = to.Slots
 	e.sharers.Store(int64(to.Sharers))
 	e.memory.SetLimit(e.Budget() / 2)

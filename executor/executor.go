@@ -47,6 +47,7 @@ type Executor struct {
 	beats   atomic.Int64
 
 	allotted
+	early     headStarts
 	shuffle   shuffleStore
 	state     stateStore
 	memory    *state.Memory
@@ -56,7 +57,7 @@ type Executor struct {
 
 // New returns an executor that serves the driver's calls on mux.
 func New(config Config, mux *rpc.Mux) *Executor {
-	e := &Executor{Config: config}
+	e := &Executor{Config: config, early: headStarts{tasks: map[uint64]*earlyTask{}}}
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.memory = state.NewMemory(0) // until allot
 	for _, n := range e.Graph.Nodes {
@@ -70,6 +71,7 @@ func New(config Config, mux *rpc.Mux) *Executor {
 	CopyAhead.Handle(mux, e.copyAhead)
 	ReadState.Handle(mux, e.readState)
 	Run.Handle(mux, e.launch)
+	StartEarly.Handle(mux, e.headStart)
 	Poll.Handle(mux, e.poll)
 	Cancel.Handle(mux, func(_ context.Context, attempt uint64) (struct{}, error) {
 		if cancel, ok := e.cancels.Load(attempt); ok {

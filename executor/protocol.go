@@ -14,6 +14,8 @@ import (
 var (
 	// Run queues attempts for the executor's slots, and reports each as it ends.
 	Run = rpc.NewStream[Launch, Report]("weir.Executor/Run")
+	// StartEarly runs tasks of the next batch in idle slots, and keeps them for attempts until it is cancelled.
+	StartEarly = rpc.NewStream[HeadStart, struct{}]("weir.Executor/StartEarly")
 	// Cancel stops an attempt.
 	Cancel = rpc.NewCall[uint64, struct{}]("weir.Executor/Cancel")
 	// Ping shows that the executor is alive.
@@ -67,6 +69,18 @@ type Launch struct {
 	Inputs []Location
 	// Oldest is the first attempt of the batch. The output of earlier ones is dropped.
 	Oldest uint64
+}
+
+// A HeadStart is source tasks of a batch that has not begun.
+type HeadStart struct {
+	Batch *plan.Batch
+	Tasks []EarlyTask
+}
+
+// An EarlyTask is a task that an attempt may adopt, by the number in its Spec.
+type EarlyTask struct {
+	Root int
+	Spec plan.Spec
 }
 
 // A Location is where the shuffle output of an attempt lies.

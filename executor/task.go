@@ -32,6 +32,7 @@ func (e *Executor) launch(ctx context.Context, l Launch, send func(Report) error
 		if e.slots.Acquire(contexts[i], 1) != nil {
 			continue // cancelled, so no report is due
 		}
+		e.early.addIdle(-1)
 		running.Go(func() {
 			_ = send(e.attempt(contexts[i], &l, spec, blocks)) // if the driver is gone, so is the need
 		})
@@ -42,26 +43,21 @@ func (e *Executor) launch(ctx context.Context, l Launch, send func(Report) error
 // attempt runs a task in a slot that the caller has taken. It frees the slot before it waits for the
 // disk, so that the next task can use the processor meanwhile.
 func (e *Executor) attempt(ctx context.Context, l *Launch, spec plan.Spec, blocks *block.Pool) Report {
-	t := &plan.Task{
-		Context: ctx, Host: e, Executor: string(e.ID), Graph: e.Graph, Batch: l.Batch, Root: e.Graph.Nodes[l.Root],
-		Spec: spec, Checkpoint: e.Checkpoint, OnError: e.OnError, Blocks: blocks,
+	computed, adopted := e.early.adopt(ctx, spec.Adopts)
+	if !adopted {
+		t, start := e.newTask(ctx, l.Batch, l.Root, spec, blocks), time.Now()
+		var delta *blob.Writer
+		if t.Root.State != nil && l.Batch.Commits {
+			delta = e.newBlob(ctx, t, 0, inlineShare(len(l.Batch.Layouts[l.Root].Partitions)))
+			defer delta.Abort()
+		}
+		err := plan.Protect(func() error { return e.compute(t, l.Inputs, delta) }) // restoring calls the user's marshalers
+		computed = outcome{t, time.Since(start), err}
 	}
-	blobs := 0
-	newBlob := func(maxInline int) *blob.Writer {
-		blobs++
-		return blob.NewWriter(ctx, e.Store, checkpoint.TaskFile(e.Epoch, l.Batch.ID, spec.Attempt, blobs), maxInline)
-	}
-	t.NewBlob = func() *blob.Writer { return newBlob(l.Batch.MaxInline) }
-	var delta *blob.Writer
-	if t.Root.State != nil && l.Batch.Commits {
-		delta = newBlob(inlineShare(len(l.Batch.Layouts[l.Root].Partitions)))
-		defer delta.Abort()
-	}
-
-	start := time.Now()
-	err := plan.Protect(func() error { return e.compute(t, l.Inputs, delta) }) // restoring calls the user's marshalers
-	report := Report{Attempt: spec.Attempt, Took: time.Since(start)}
 	e.slots.Release(1)
+	e.early.addIdle(1)
+
+	t, err, report := computed.task, computed.err, Report{Attempt: spec.Attempt, Took: computed.took}
 	if err == nil && t.Session != nil {
 		err = plan.Protect(func() (err error) {
 			t.Layer, err = t.Session.Finish()
@@ -77,6 +73,30 @@ func (e *Executor) attempt(ctx context.Context, l *Launch, spec plan.Spec, block
 	result := t.Result // a copy, so that the report does not keep the task's blocks alive
 	report.Result = &result
 	return report
+}
+
+// An outcome is a task that has run, but for saving its state.
+type outcome struct {
+	task *plan.Task
+	took time.Duration
+	err  error
+}
+
+func (e *Executor) newTask(ctx context.Context, batch *plan.Batch, root int, spec plan.Spec, blocks *block.Pool) *plan.Task {
+	t := &plan.Task{
+		Context: ctx, Host: e, Executor: string(e.ID), Graph: e.Graph, Batch: batch, Root: e.Graph.Nodes[root],
+		Spec: spec, Checkpoint: e.Checkpoint, OnError: e.OnError, Blocks: blocks,
+	}
+	parts := 0
+	t.NewBlob = func() *blob.Writer {
+		parts++
+		return e.newBlob(ctx, t, parts, batch.MaxInline)
+	}
+	return t
+}
+
+func (e *Executor) newBlob(ctx context.Context, t *plan.Task, n, maxInline int) *blob.Writer {
+	return blob.NewWriter(ctx, e.Store, checkpoint.TaskFile(e.Epoch, t.Batch.ID, t.Attempt, n), maxInline)
 }
 
 // inlineShare is how large a layer may ride in the commit. The driver writes those one after another,

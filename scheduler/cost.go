@@ -11,6 +11,7 @@ type BatchStats struct {
 	Took        time.Duration // from planning to commit
 	Rows, Bytes int64         // of input
 	Backlog     bool          // the byte budget left input unread
+	Early       bool          // its input was cut before the last batch had ended
 }
 
 func (b BatchStats) empty() bool { return b.Rows == 0 && b.Bytes == 0 }

@@ -52,12 +52,18 @@ func (r *Rate) Bytes(interval time.Duration) int64 {
 	return r.bound(float64(r.budget) * float64(interval) / float64(r.aim))
 }
 
+// Probing reports whether the next batch is a probe, which must be cut and run by itself.
+func (r *Rate) Probing() bool { return r.probing }
+
 // Observe takes the outcome of a batch.
 func (r *Rate) Observe(b BatchStats) {
 	if b.Bytes <= 0 {
 		return
 	}
 	r.cost.add(b.Bytes, b.Took)
+	if r.probing && b.Early { // it was cut before the probe was asked for
+		return
+	}
 	if r.probing {
 		r.probing, r.confirmed, r.trusted = false, b.Took.Seconds()-float64(b.Bytes)/r.lastSpeed, probeLasts
 		return

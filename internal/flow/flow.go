@@ -80,6 +80,7 @@ func Downstream[T any](t *plan.Task, n *plan.Node) Push[T] {
 		if len(v.Rows) == 0 {
 			return nil
 		}
+		t.Yield()
 		select {
 		case <-done:
 			return t.Context.Err()

@@ -127,7 +127,9 @@ type Spec struct {
 	Attempt   uint64
 	Partition int
 	Splits    []Split `cbor:",omitempty"` // for a source
-	Feeds     []Feed  `cbor:",omitempty"` // for an operator that reads its sources in place
+	// Adopts names a task that was started early, and that the attempt finishes if its executor has it.
+	Adopts uint64 `cbor:",omitempty"`
+	Feeds  []Feed `cbor:",omitempty"` // for an operator that reads its sources in place
 	// Stamps has, for each key group of the partition, the attempt that left its state as this task
 	// must find it, or 0 if that is as the checkpoint has it.
 	Stamps []uint64 `cbor:",omitempty"`

@@ -39,6 +39,9 @@ type Task struct {
 	// NewBlob starts a blob named after this attempt.
 	NewBlob func() *blob.Writer
 
+	// GiveWay, if set, waits while other tasks need the slot, and returns for how long.
+	GiveWay func() time.Duration
+
 	Blocks *block.Pool // of the batch
 
 	Split   Split           // the one being read
@@ -149,6 +152,13 @@ func (t *Task) Enter(n *Node) (outer *Node) {
 	t.work[t.current.ID].Took += took
 	outer, t.current, t.entered = t.current, n, t.entered.Add(took)
 	return outer
+}
+
+// Yield lets a task that was started early wait for a slot, and charges the wait to no node.
+func (t *Task) Yield() {
+	if t.GiveWay != nil {
+		t.entered = t.entered.Add(t.GiveWay())
+	}
 }
 
 // WorkOf returns the tally of a node.

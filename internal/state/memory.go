@@ -34,6 +34,9 @@ func NewMemory(limit int64) *Memory {
 // SetLimit changes the budget. Groups beyond it move to disk as tasks next visit them.
 func (m *Memory) SetLimit(limit int64) { m.limit.Store(limit) }
 
+// Used returns the bytes of state in memory.
+func (m *Memory) Used() int64 { return m.used.Load() }
+
 // Close deletes the database.
 func (m *Memory) Close() (err error) {
 	m.mu.Lock()
