@@ -2,6 +2,7 @@ package dstream
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/weirstream/weir/internal/flow"
@@ -37,15 +38,18 @@ func Lookup[T any, K comparable, V, U any](s DStream[T], table Table[K, V], key 
 	}
 	return DStream[U](flow.Rowwise(s.flow(), func(t *plan.Task) flow.Step[T, U] {
 		finder := table.broadcast.Finder(t)
-		var keys []K
+		var buffer []K
 		return func(dst []U, rows []T) ([]U, error) {
-			keys = keys[:0]
-			for _, row := range rows {
-				keys = append(keys, key(row))
+			buffer = slices.Grow(buffer[:0], len(rows))
+			keys := buffer[:len(rows)]
+			for i, row := range rows {
+				keys[i] = key(row)
 			}
-			values, numbers, err := finder.Find(keys)
-			for i, number := range numbers {
-				dst = append(dst, join(rows[i], values[i], number != 0))
+			numbers, values, err := finder.Find(keys)
+			had := len(dst)
+			dst = slices.Grow(dst, len(numbers))[:had+len(numbers)]
+			for i, joined := 0, dst[had:]; i < len(joined); i++ {
+				joined[i] = join(rows[i], values[numbers[i]], numbers[i] != 0)
 			}
 			return dst, err
 		}

@@ -67,7 +67,7 @@ func (b *Broadcast[K, V]) load(ctx context.Context, w *blob.Writer, build bool) 
 	if err = cmp.Or(err, failed); err != nil || !build {
 		return nil, err
 	}
-	return builder.entries, builder.addWaiting()
+	return builder.finish(), nil
 }
 
 func (b *Broadcast[K, V]) read(frames iter.Seq2[[]byte, error]) (any, error) {
@@ -84,13 +84,13 @@ func (b *Broadcast[K, V]) read(frames iter.Seq2[[]byte, error]) (any, error) {
 			return nil, err
 		}
 	}
-	return builder.entries, builder.addWaiting()
+	return builder.finish(), nil
 }
 
 // entries is one version of a table. Its keys lead to values by number, so that equal strings, which
 // most tables are full of, are held once and stay in cache.
-type entries[V any] struct {
-	numbers table.Table[int32]
+type entries[K comparable, V any] struct {
+	numbers *table.Lookup[K]
 	values  []V // values[0] is the zero value, for missing keys
 }
 
@@ -99,82 +99,60 @@ const maxShared = 1 << 16
 
 // A builder fills a table from records, so its values point into those and not into the user's memory.
 type builder[K comparable, V any] struct {
-	codec   *codec.Codec[Pair[K, V]]
-	packer  *table.Packer[K]
-	entries *entries[V]
-	rows    []Pair[K, V]
-	shared  map[string]int32 // nil unless V is a string
+	entries[K, V]
+	codec *codec.Codec[Pair[K, V]]
+	rows  []Pair[K, V]
 
-	waiting     []arrow.Record
-	waitingRows int
+	packer *table.Packer[string] // nil unless V is a string
+	texts  []string
+	shared table.Table[int32] // the number of each string
 }
 
 func (b *Broadcast[K, V]) newBuilder() *builder[K, V] {
-	builder := &builder[K, V]{codec: b.rows, packer: table.NewPacker(b.keys), entries: &entries[V]{values: make([]V, 1)}}
-	builder.entries.numbers.Reserve(0)
+	builder := &builder[K, V]{entries: entries[K, V]{table.NewLookup(b.keys), make([]V, 1)}, codec: b.rows}
 	if reflect.TypeFor[V]().Kind() == reflect.String {
-		builder.shared = map[string]int32{}
+		builder.packer = table.NewPacker(Keys[string]())
 	}
 	return builder
 }
 
-// take holds records back, so that the table can be sized for them: growing it takes longer than filling it.
 func (b *builder[K, V]) take(record arrow.Record) error {
-	b.waiting, b.waitingRows = append(b.waiting, record), b.waitingRows+int(record.NumRows())
-	if b.waitingRows < max(b.entries.numbers.Len(), 2<<20) {
-		return nil
-	}
-	return b.addWaiting()
-}
-
-// addWaiting makes room for all the rows to come only while a large table's keys hardly repeat.
-func (b *builder[K, V]) addWaiting() error {
-	keys := &b.entries.numbers
-	for _, record := range b.waiting {
-		had, rows := keys.Len(), int(record.NumRows())
-		if err := b.add(record); err != nil {
-			return fault.Permanent(err)
-		}
-		b.waitingRows -= rows
-		if had > 64<<10 && keys.Len()-had > rows*9/10 {
-			keys.Reserve(b.waitingRows)
-		}
-	}
-	b.waiting = nil
-	return nil
-}
-
-func (b *builder[K, V]) number(value *V) int32 {
-	next := int32(len(b.entries.values))
-	if b.shared != nil && len(b.shared) < maxShared {
-		text := (*string)(unsafe.Pointer(value))
-		if number, ok := b.shared[*text]; ok {
-			return number
-		}
-		*text = strings.Clone(*text)
-		b.shared[*text] = next
-	}
-	b.entries.values = append(b.entries.values, *value)
-	return next
-}
-
-func (b *builder[K, V]) add(record arrow.Record) error {
 	reader, err := b.codec.Reader(record)
-	if err != nil {
-		return err
-	}
-	for row, end := 0, int(record.NumRows()); row < end; row += VectorRows {
+	for row, end := 0, int(record.NumRows()); row < end && err == nil; row += VectorRows {
 		b.rows = slices.Grow(b.rows[:0], VectorRows)[:min(VectorRows, end-row)]
-		if err := reader.Read(b.rows, row); err != nil {
-			return err
-		}
-		ids := b.entries.numbers.Insert(table.PackPairs(b.packer, b.rows))
-		numbers := b.entries.numbers.Values()
-		for i, id := range ids {
-			numbers[max(id, -id)] = b.number(&b.rows[i].Value)
+		if err = reader.Read(b.rows, row); err == nil {
+			b.numbers.Put(b.numbered())
 		}
 	}
-	return nil
+	return fault.Permanent(err)
+}
+
+// numbered stores the values of b.rows, and returns the rows with numbers in their place.
+func (b *builder[K, V]) numbered() []Pair[K, int32] {
+	rows := make([]Pair[K, int32], len(b.rows))
+	if b.packer == nil || b.shared.Len() >= maxShared {
+		for i, row := range b.rows {
+			rows[i], b.values = Pair[K, int32]{Key: row.Key, Value: int32(len(b.values))}, append(b.values, row.Value)
+		}
+		return rows
+	}
+	b.texts = b.texts[:0]
+	for i := range b.rows {
+		b.texts = append(b.texts, *(*string)(unsafe.Pointer(&b.rows[i].Value)))
+	}
+	for i, id := range b.shared.Insert(b.packer.Pack(b.texts)) {
+		if id < 0 {
+			text := strings.Clone(b.texts[i])
+			*b.shared.Value(-id), b.values = int32(len(b.values)), append(b.values, *(*V)(unsafe.Pointer(&text)))
+		}
+		rows[i] = Pair[K, int32]{Key: b.rows[i].Key, Value: *b.shared.Value(max(id, -id))}
+	}
+	return rows
+}
+
+func (b *builder[K, V]) finish() *entries[K, V] {
+	b.numbers.Seal()
+	return new(b.entries)
 }
 
 // A Finder looks keys up in the version of a table that its task's batch uses.
@@ -182,9 +160,8 @@ type Finder[K comparable, V any] struct {
 	task    *plan.Task
 	table   *plan.Table
 	packer  *table.Packer[K]
-	entries *entries[V]
+	entries *entries[K, V]
 	numbers []int32
-	values  []V
 }
 
 // Finder returns a Finder for one task.
@@ -192,25 +169,17 @@ func (b *Broadcast[K, V]) Finder(t *plan.Task) *Finder[K, V] {
 	return &Finder[K, V]{task: t, table: b.Table, packer: table.NewPacker(b.keys)}
 }
 
-// Find returns the value of each key, and a number that is 0 if the key is missing. Both are valid
-// until the next call.
-func (f *Finder[K, V]) Find(keys []K) (values []V, numbers []int32, err error) {
+// Find returns the index in values of each key's value, which is 0 if the key is missing. The numbers
+// are valid until the next call.
+func (f *Finder[K, V]) Find(keys []K) (numbers []int32, values []V, err error) {
 	if f.entries == nil {
 		version, err := f.task.Host.Table(f.task.Context, f.table, f.task.Batch.Tables[f.table.ID])
 		if err != nil {
 			return nil, nil, fault.Transient(err)
 		}
-		f.entries = version.(*entries[V])
+		f.entries = version.(*entries[K, V])
 	}
-	f.numbers, f.values = slices.Grow(f.numbers[:0], len(keys)), slices.Grow(f.values[:0], len(keys))
-	numbers, values = f.numbers[:len(keys)], f.values[:len(keys)]
-	byID, byNumber := f.entries.numbers.Values(), f.entries.values
-	// Loops of their own let the cache misses overlap.
-	for i, id := range f.entries.numbers.Find(f.packer.Pack(keys)) {
-		numbers[i] = byID[id]
-	}
-	for i, number := range numbers {
-		values[i] = byNumber[number]
-	}
-	return values, numbers, nil
+	f.numbers = slices.Grow(f.numbers[:0], len(keys))[:len(keys)]
+	f.entries.numbers.Find(f.numbers, keys, f.packer)
+	return f.numbers, f.entries.values, nil
 }
