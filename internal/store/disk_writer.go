@@ -2,7 +2,6 @@ package store
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -56,36 +55,21 @@ func (w *diskWriter) Abort() {
 	}
 }
 
-// syncStep is how much a new file grows before it is synced in the background.
-const syncStep = 512 << 10
+// writeStep is how much a new file grows before the disk is told to start on it.
+const writeStep = 512 << 10
 
-// An eagerFile syncs as it grows, which leaves little for the last sync to wait for.
+// An eagerFile goes to the disk as it grows, which leaves little for its sync to wait for.
 type eagerFile struct {
 	*os.File
-	unsynced int
-	syncing  chan error // of the sync under way, or nil
-	failure  error      // kept, since the kernel reports a lost write to one sync only
+	size, started int64
 }
 
 func (f *eagerFile) Write(p []byte) (int, error) {
 	n, err := f.File.Write(p)
-	if f.unsynced += n; f.unsynced >= syncStep && (f.syncing == nil || len(f.syncing) > 0) {
-		f.await()
-		done := make(chan error, 1)
-		f.unsynced, f.syncing = 0, done
-		go func() { done <- f.File.Sync() }()
+	if f.size += int64(n); f.size-f.started >= writeStep {
+		end := f.size &^ int64(os.Getpagesize()-1) // the last page will change again
+		startWriting(f.File, f.started, end-f.started)
+		f.started = end
 	}
 	return n, err
-}
-
-func (f *eagerFile) await() {
-	if f.syncing != nil {
-		f.failure, f.syncing = cmp.Or(f.failure, <-f.syncing), nil
-	}
-}
-
-func (f *eagerFile) Sync() error {
-	err := f.File.Sync()
-	f.await()
-	return cmp.Or(f.failure, err)
 }
