@@ -3,11 +3,13 @@ package formats
 import (
 	"bytes"
 	"reflect"
-	"strings"
 	"time"
 	"unsafe"
 
 	"github.com/goccy/go-json"
+
+	"github.com/weirstream/weir/internal/alloc"
+	"github.com/weirstream/weir/internal/scan"
 )
 
 const (
@@ -85,13 +87,12 @@ func copyStrings(first unsafe.Pointer, stride uintptr, n int, offsets []uintptr)
 			size += len(*(*string)(unsafe.Add(first, i*stride+offset)))
 		}
 	}
-	var copies strings.Builder
-	copies.Grow(size)
+	copies := alloc.Uncleared[byte](size)
 	for i := range uintptr(n) {
 		for _, offset := range offsets {
-			text, start := (*string)(unsafe.Add(first, i*stride+offset)), copies.Len()
-			copies.WriteString(*text)
-			*text = copies.String()[start:]
+			text := (*string)(unsafe.Add(first, i*stride+offset))
+			n := copy(copies, *text)
+			*text, copies = scan.String(copies[:n]), copies[n:]
 		}
 	}
 }

@@ -7,12 +7,15 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"github.com/weirstream/weir/internal/alloc"
 )
 
 // encodeText builds an array of type t from strings, or from byte slices, which
 // start with the same two words.
 func encodeText(t arrow.DataType, src vector, valid validity) (*array.Data, error) {
-	offsets := make([]int32, src.n+1)
+	offsets := alloc.Uncleared[int32](src.n + 1)
+	offsets[0] = 0
 	var size int64
 	for i, p := range src.all() {
 		size += int64(len(*(*string)(p)))
@@ -21,7 +24,7 @@ func encodeText(t arrow.DataType, src vector, valid validity) (*array.Data, erro
 	if size > maxOffset {
 		return nil, errTooLarge
 	}
-	text := make([]byte, size)
+	text := alloc.Uncleared[byte](int(size))
 	rest := text
 	for _, r := range src.runs {
 		rest = copyText(rest, r, src.offset)

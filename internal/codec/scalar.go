@@ -8,6 +8,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
+
+	"github.com/weirstream/weir/internal/alloc"
 )
 
 // Number columns, smallest first.
@@ -57,11 +59,7 @@ func complexOf(part reflect.Type) column {
 	return newStruct(field{realName, 0, scalarOf(part)}, field{imagName, part.Size(), scalarOf(part)})
 }
 
-type number interface {
-	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64
-}
-
-type numberColumn[N number] struct{ arrow arrow.DataType }
+type numberColumn[N alloc.Number] struct{ arrow arrow.DataType }
 
 func (c numberColumn[N]) dataType() arrow.DataType { return c.arrow }
 func (numberColumn[N]) detach(unsafe.Pointer)      {}
@@ -91,8 +89,8 @@ func magnitudes(src vector) (all uint64) {
 	return all
 }
 
-func gather[From, To number](t arrow.DataType, src vector) *array.Data {
-	values := make([]To, src.n)
+func gather[From, To alloc.Number](t arrow.DataType, src vector) *array.Data {
+	values := alloc.Uncleared[To](src.n)
 	rest := values
 	for _, r := range src.runs { // src.all would not be inlined in generic code
 		for i := range rest[:r.n] {
@@ -125,7 +123,7 @@ func (c numberColumn[N]) decode(src arrow.ArrayData, from int, dst run) error {
 	return nil
 }
 
-func scatter[From, To number](src arrow.ArrayData, from int, dst run) {
+func scatter[From, To alloc.Number](src arrow.ArrayData, from int, dst run) {
 	base, stride := dst.base, dst.stride
 	for i, v := range window[From](src, from, dst.n) {
 		*(*To)(unsafe.Add(base, uintptr(i)*stride)) = To(v)

@@ -6,10 +6,11 @@ import (
 	"errors"
 	"io"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/weirstream/weir/internal/alloc"
 )
 
 const (
@@ -73,7 +74,7 @@ func (w *window) fill() {
 		if len(w.buf) == cap(w.buf) {
 			w.size = min(max(4*w.size, firstBuffer), fullBuffer)
 			if want := max(w.size, 2*len(w.buf)); cap(w.own) < want {
-				w.own = uncleared(want)
+				w.own = alloc.Uncleared[byte](want)[:0]
 			}
 			w.buf = append(w.own, w.buf...)
 		}
@@ -85,15 +86,6 @@ func (w *window) fill() {
 			return
 		}
 	}
-}
-
-// uncleared returns an empty buffer with room for size bytes. Unlike make, a Builder does not first
-// fill them with zeros, which would cost as much as reading into them.
-func uncleared(size int) []byte {
-	var b strings.Builder
-	b.Grow(size)
-	b.WriteByte(0) // an empty string need not point anywhere
-	return unsafe.Slice(unsafe.StringData(b.String()), b.Cap())[:0]
 }
 
 // skipLine consumes the rest of a line without holding it, and reports whether it found the newline.
