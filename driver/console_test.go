@@ -22,7 +22,7 @@ import (
 func TestOverloadIsExplainedAndItsEndForeseen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		source := scripted{arrived: func(t float64) float64 { return 2000 * min(t, 20) }, rowBytes: 1000}
-		w := watch(t, map[string]string{"batch.max_bytes": "1MB"}, func(job *dstream.Job) {
+		w := watch(t, map[string]string{"batch.max_bytes": "1MB", "operators.work.max_running": "1"}, func(job *dstream.Job) {
 			toNowhere(costly(source.read(job), 0, time.Millisecond))
 		})
 		time.Sleep(19500 * time.Millisecond)

@@ -110,13 +110,18 @@ func (d *Driver) addStage(x *execution, stage *plan.Stage) {
 			s.Parents = append(s.Parents, parent)
 		}
 	}
+	s.Effects, s.MaxRunning = slices.ContainsFunc(stage.Nodes, func(n *plan.Node) bool { return n.Effects }), d.maxRunning(stage)
+	x.stages = append(x.stages, s)
+}
+
+// maxRunning returns how many tasks of a stage may run at once, or 0 for any number.
+func (d *Driver) maxRunning(stage *plan.Stage) (least int) {
 	for _, n := range stage.Nodes {
-		s.Effects = s.Effects || n.Effects
 		if limit := cmp.Or(d.settings.Operators[n.Label].MaxRunning, n.MaxRunning); limit > 0 {
-			s.MaxRunning = min(limit, cmp.Or(s.MaxRunning, limit))
+			least = min(limit, cmp.Or(least, limit))
 		}
 	}
-	x.stages = append(x.stages, s)
+	return least
 }
 
 func (d *Driver) sourceTasks(n *plan.Node, p *checkpoint.Plan) (tasks []scheduler.Task, specs []plan.Spec) {

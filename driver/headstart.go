@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/weirstream/weir/executor"
 	"github.com/weirstream/weir/internal/checkpoint"
@@ -62,10 +63,11 @@ func (d *Driver) lookAhead(p *checkpoint.Plan, mode executor.Mode) {
 func (d *Driver) mayLookAhead() bool {
 	waits := func(s *source) bool {
 		caps := d.settings.Operators[s.node.Label]
-		return s.receiver != nil || caps.MaxRate+caps.MaxPartitionRate > 0 || s.watermark != nil && len(s.watermark.Held()) > 0
+		return s.receiver != nil || s.aligned() || caps.MaxRate+caps.MaxPartitionRate > 0 || s.watermark != nil && len(s.watermark.Held()) > 0
 	}
+	limited := func(stage *plan.Stage) bool { return stage.Root.Source != nil && d.maxRunning(stage) > 0 }
 	return d.pace.backlog && d.rig == nil && !d.graph.Lockstep && !d.graph.HasEffects() && !d.pace.rate.Probing() &&
-		!slices.ContainsFunc(d.sources, waits)
+		!slices.ContainsFunc(d.sources, waits) && !slices.ContainsFunc(d.graph.Stages, limited)
 }
 
 // startEarly sends each source task of the next batch to where the like task of x runs.
@@ -76,7 +78,7 @@ func (d *Driver) startEarly(h *headStart, x *execution) {
 	places, byExecutor := x.places(), map[scheduler.ExecutorID][]executor.EarlyTask{}
 	for i, s := range d.sources {
 		root := s.node.ID
-		if len(places[root]) == 0 || h.answers[i].err != nil || s.aligned() {
+		if len(places[root]) == 0 || h.answers[i].err != nil {
 			continue
 		}
 		for partition, splits := range h.answers[i].tasks {
@@ -105,12 +107,12 @@ func (h *headStart) following(b *plan.Batch) *plan.Batch {
 	return &next
 }
 
-// places returns, for each stage that may have any number of tasks running, the executors of its attempts.
-// They come in turns, so that any first few are spread as evenly as all.
+// places returns, for each first stage, the executors of its attempts. They come in turns, so that any
+// first few are spread as evenly as all.
 func (x *execution) places() map[int][]scheduler.ExecutorID {
 	places := map[int][]scheduler.ExecutorID{}
 	for _, stage := range x.stages {
-		if stage.MaxRunning > 0 || len(stage.Parents) > 0 {
+		if len(stage.Parents) > 0 {
 			continue
 		}
 		counts := map[scheduler.ExecutorID]int{}
@@ -149,4 +151,15 @@ func forSources(b plan.Batch) plan.Batch {
 		b.Marks[source] = plan.Marks{Late: marks.Late}
 	}
 	return b
+}
+
+// timeSaved estimates how much longer the batch's source tasks would have taken with no head start.
+func (x *execution) timeSaved(slots int) time.Duration {
+	var total, longest, waited time.Duration
+	for _, a := range x.attempts {
+		if x.specs[a.Stage][a.Task].Adopts != 0 && a.Result != nil {
+			total, longest, waited = total+a.Took, max(longest, a.Took), max(waited, a.ended.Sub(a.launched))
+		}
+	}
+	return max(max(longest, total/time.Duration(max(slots, 1)))-waited, 0)
 }

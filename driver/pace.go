@@ -128,7 +128,10 @@ func (d *Driver) waitForTick() error {
 
 // observe feeds a batch that took input to the controllers.
 func (d *Driver) observe(done *execution, took time.Duration) {
-	stats := scheduler.BatchStats{Interval: d.interval(), Took: took, Backlog: d.pace.backlog, Early: d.current != nil}
+	stats := scheduler.BatchStats{Interval: d.interval(), Took: took, Backlog: d.pace.backlog}
+	if d.current != nil { // or batches would grow on work that was done in another's time
+		stats.Early, stats.Took = true, took+done.timeSaved(d.roster.slots)
+	}
 	for _, s := range d.sources {
 		stats.Rows += done.work[s.node.ID].Rows
 		stats.Bytes += inputBytes(done.plan.Inputs[s.id])

@@ -75,7 +75,7 @@ func (j *job) batch() BatchStats {
 	j.unread -= rows
 	j.took, j.stall = seconds(j.cost(rows)*(1+j.noise*(2*j.rand.Float64()-1)))+j.stall, 0
 	j.waited, j.rowsOut = j.waited+rows*j.took.Seconds(), j.rowsOut+rows
-	b := BatchStats{interval, j.took, int64(rows), int64(rows) * rowBytes, j.unread >= 1}
+	b := BatchStats{Interval: interval, Took: j.took, Rows: int64(rows), Bytes: int64(rows) * rowBytes, Backlog: j.unread >= 1}
 	j.tuner.Observe(b)
 	j.rate.Observe(b)
 	return b

@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -169,4 +170,33 @@ func BenchmarkFind(b *testing.B) {
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/1024, "ns/key")
 		})
 	}
+}
+
+func TestLookupBehavesLikeAMapAsItsKeysSpread(t *testing.T) {
+	keys, err := codec.KeyFor[int64]()
+	require.NoError(t, err)
+	forms := map[[2]bool]int{} // whether it was an array after the first Seal, and at the end
+	rapid.Check(t, func(t *rapid.T) {
+		centre := rapid.SampledFrom([]int64{0, 1e12, math.MinInt64 + 100, math.MaxInt64 - 100}).Draw(t, "centre")
+		l, model, asked := NewLookup(keys), map[int64]int32{}, []int64{0, centre - 100, centre + 100, math.MinInt64, math.MaxInt64}
+		var form [2]bool
+		for round := range 4 {
+			reach := rapid.SampledFrom([]int64{3, 20, 100, math.MaxInt64}).Draw(t, "reach")
+			var rows []Pair[int64, int32]
+			for _, offset := range rapid.SliceOfN(rapid.Int64Range(-reach, reach), 10, 60).Draw(t, "offsets") {
+				row := Pair[int64, int32]{centre + offset, int32(len(asked))}
+				rows, asked, model[row.Key] = append(rows, row), append(asked, row.Key, row.Key+1), row.Value
+			}
+			l.Put(rows)
+			l.Seal()
+			numbers := make([]int32, len(asked))
+			l.Find(numbers, asked, NewPacker(keys))
+			for i, key := range asked {
+				require.Equal(t, model[key], numbers[i], "key %d", key)
+			}
+			form[min(round, 1)] = l.isArray
+		}
+		forms[form]++
+	})
+	require.Len(t, forms, 3, "some stay arrays, some become hashed, and some always are")
 }

@@ -27,7 +27,7 @@ function barsOf(batch) {
     batch.committed && { from: batch.processing_ns - batch.committing_ns, to: batch.processing_ns, kind: "step", label: "commit" },
   ];
   const tasks = batch.stages.flatMap(stage => stage.tasks.map(task => ({
-    executor: task.executor, from: task.took_ns ? task.ended_ns - task.took_ns : task.launched_ns, to: task.ended_ns,
+    executor: task.executor, from: task.took_ns ? Math.max(task.ended_ns - task.took_ns, task.launched_ns) : task.launched_ns, to: task.ended_ns,
     kind: task.outcome === "won" ? task.locality : task.outcome, label: `${stage.operator} #${task.partition}`,
   })));
   const byExecutor = [...Map.groupBy(tasks, task => task.executor)].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
