@@ -47,7 +47,7 @@ func (m *Map[K, V]) TimerOf(id table.ID) int64 { return m.timers.at(id) }
 // DeleteEntry removes an entry and its timer.
 func (m *Map[K, V]) DeleteEntry(id table.ID) {
 	if m.saved.has(id) {
-		m.removed = append(m.removed, *new(K))
+		m.removed = append(doubled(m.removed), *new(K))
 		m.KeyOf(id, &m.removed[len(m.removed)-1])
 	}
 	m.forget(id)
@@ -71,8 +71,34 @@ func (m *Map[K, V]) DueEntries(until int64) iter.Seq2[table.ID, int64] {
 }
 
 // Expire deletes the entries whose timers are at or before until.
-func (m *Map[K, V]) Expire(until int64) {
-	for id := range m.DueEntries(until) {
-		m.DeleteEntry(id)
+func (m *Map[K, V]) Expire(until int64) { m.TakeDue(until, nil) }
+
+// TakeDue is Expire, but first gives the entries to visit, earliest first, in vectors whose timers are
+// equal. visit must not use the map.
+func (m *Map[K, V]) TakeDue(until int64, visit func(rows []table.Pair[K, V], at int64)) {
+	m.needDue(until)
+	a := m.access
+	if a.due = m.timers.popAll(a.due[:0], until); len(a.due) == 0 {
+		return
 	}
+	a.dueIDs = a.dueIDs[:0]
+	for _, alarm := range a.due {
+		a.dueIDs = append(a.dueIDs, alarm.id)
+	}
+	for from, to := 0, 0; from < len(a.due); from = to {
+		for to < min(from+table.VectorIDs, len(a.due)) && (visit == nil || a.due[to].at == a.due[from].at) {
+			to++
+		}
+		a.dueRows = m.AppendRows(a.dueRows[:0], a.dueIDs[from:to])
+		for i, id := range a.dueIDs[from:to] {
+			if m.saved.has(id) {
+				m.removed = append(doubled(m.removed), a.dueRows[i].Key)
+			}
+			m.unmark(id)
+		}
+		if visit != nil {
+			visit(a.dueRows, a.due[from].at)
+		}
+	}
+	m.table.DeleteAll(a.dueIDs)
 }

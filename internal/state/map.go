@@ -91,14 +91,18 @@ func (m *Map[K, V]) Delete(key K) {
 }
 
 func (m *Map[K, V]) forget(id table.ID) {
+	m.unmark(id)
+	m.timers.set(id, Never)
+	m.table.Delete(id)
+}
+
+func (m *Map[K, V]) unmark(id table.ID) {
 	m.edited = true
 	m.changed.unset(id)
 	m.unsaved.unset(id)
 	m.saved.unset(id)
 	m.numbered.unset(id)
 	m.outdated.unset(id)
-	m.timers.set(id, Never)
-	m.table.Delete(id)
 }
 
 // All yields every entry, for reading only. The loop may edit and delete entries, but not add any.

@@ -98,6 +98,11 @@ type typedAccess[K comparable, V any] struct {
 	known   bitset // scratch
 	lastLen int    // of the last map that was sealed
 
+	// For TakeDue.
+	due     []alarm
+	dueIDs  []table.ID
+	dueRows []table.Pair[K, V]
+
 	samples   []table.Pair[K, V] // not yet measured
 	sampledOf int                // entries in the last map sampled
 

@@ -1,8 +1,9 @@
 package state
 
 import (
-	"container/heap"
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/weirstream/weir/internal/table"
 )
@@ -49,14 +50,13 @@ func (t *timers) set(id table.ID, at int64) {
 		t.count--
 	}
 	for int(id) >= len(t.entries) {
-		t.entries = append(t.entries, timer{Never, Never})
+		t.entries = append(doubled(t.entries), timer{Never, Never})
 	}
 	e := &t.entries[id]
 	e.at = at
 	if at < e.alarm {
 		e.alarm = at
-		t.queue = append(t.queue, alarm{at, id})
-		heap.Fix(&t.queue, len(t.queue)-1)
+		t.queue.push(alarm{at, id})
 	}
 	if len(t.queue) > 2*len(t.entries)+16 {
 		t.rebuild()
@@ -73,7 +73,9 @@ func (t *timers) rebuild() {
 			t.queue = append(t.queue, alarm{e.at, table.ID(id)})
 		}
 	}
-	heap.Init(&t.queue)
+	for i := len(t.queue)/2 - 1; i >= 0; i-- {
+		t.queue.sink(i)
+	}
 }
 
 // next brings the earliest timer to the head of the queue, and returns its time.
@@ -82,15 +84,15 @@ func (t *timers) next() int64 {
 		head := &t.queue[0]
 		switch e := &t.entries[head.id]; {
 		case e.alarm != head.at:
-			heap.Pop(&t.queue)
+			t.queue.pop()
 		case e.at == head.at:
 			return e.at
 		case e.at == Never:
 			e.alarm = Never
-			heap.Pop(&t.queue)
+			t.queue.pop()
 		default:
 			e.alarm, head.at = e.at, e.at
-			heap.Fix(&t.queue, 0)
+			t.queue.sink(0)
 		}
 	}
 	return Never
@@ -107,16 +109,71 @@ func (t *timers) pop(until int64) (table.ID, int64) {
 	return id, at
 }
 
+// popAll cancels the timers that are at or before until, and appends them to dst, earliest first.
+func (t *timers) popAll(dst []alarm, until int64) []alarm {
+	for range len(t.entries)/64 + 1 {
+		id, at := t.pop(until)
+		if id == table.Missing {
+			return dst
+		}
+		dst = append(dst, alarm{at, id})
+	}
+	// So many are due that a pass over all is quicker.
+	had := len(dst)
+	for id := range t.entries {
+		if e := &t.entries[id]; e.at <= until && e.at != Never {
+			dst, e.at = append(dst, alarm{e.at, table.ID(id)}), Never
+		}
+	}
+	t.count -= len(dst) - had
+	t.rebuild()
+	slices.SortFunc(dst[had:], func(a, b alarm) int { return cmp.Compare(a.at, b.at) })
+	return dst
+}
+
+// doubled returns a list with room for one more. Append alone would copy a long one five times over as it grew.
+func doubled[T any](list []T) []T {
+	if len(list) < cap(list) {
+		return list
+	}
+	return slices.Grow(list, len(list)+1)
+}
+
 type alarm struct {
 	at int64
 	id table.ID
 }
 
-// alarms is a heap. Its users append and read the head themselves, so nothing is boxed.
+// alarms is a binary heap. Through the interface of container/heap it would be a sixth of a window's time.
 type alarms []alarm
 
-func (a *alarms) Len() int           { return len(*a) }
-func (a *alarms) Less(i, j int) bool { return (*a)[i].at < (*a)[j].at }
-func (a *alarms) Swap(i, j int)      { (*a)[i], (*a)[j] = (*a)[j], (*a)[i] }
-func (a *alarms) Push(x any)         { *a = append(*a, x.(alarm)) }
-func (a *alarms) Pop() any           { *a = (*a)[:len(*a)-1]; return nil }
+func (a *alarms) push(added alarm) {
+	heap, i := append(doubled(*a), added), len(*a)
+	for ; i > 0 && heap[(i-1)/2].at > added.at; i = (i - 1) / 2 {
+		heap[i] = heap[(i-1)/2]
+	}
+	heap[i], *a = added, heap
+}
+
+func (a *alarms) pop() {
+	last := len(*a) - 1
+	(*a)[0], *a = (*a)[last], (*a)[:last]
+	if last > 0 {
+		a.sink(0)
+	}
+}
+
+func (a *alarms) sink(i int) {
+	heap := *a
+	sinking := heap[i]
+	for child := 2*i + 1; child < len(heap); i, child = child, 2*child+1 {
+		if child+1 < len(heap) && heap[child+1].at < heap[child].at {
+			child++
+		}
+		if heap[child].at >= sinking.at {
+			break
+		}
+		heap[i] = heap[child]
+	}
+	heap[i] = sinking
+}

@@ -19,9 +19,8 @@ func indexOf(n int64) index {
 }
 
 func (i index) number() int64 {
-	var bytes [8]byte
-	copy(bytes[1:], i[:])
-	return int64(binary.LittleEndian.Uint64(bytes[:])) >> 8
+	low, high := binary.LittleEndian.Uint32(i[:]), binary.LittleEndian.Uint32(i[3:])
+	return int64(int32(high))<<24 | int64(low)
 }
 
 // A paneKey names one of a key's numbered entries, such as a slice of its time.

@@ -32,6 +32,8 @@ type slider[K comparable, A any] struct {
 	starts  grid
 	own     func(*A)
 	scratch A
+	keys    []K
+	slots   []paneKey[K]
 	cursors *state.Map[K, cursor[A]]
 	queues  *state.Map[paneKey[K], stamped[A]]
 }
@@ -43,11 +45,7 @@ func (s *slidingState[K, A]) open(f *fixed[K, A], w Windows) *slider[K, A] {
 // close queues the panes that end by until, and emits the windows that do.
 func (s *slider[K, A]) close(g *flow.Group, until int64) {
 	s.cursors, s.queues = s.stores.cursors.In(g), s.stores.queues.In(g)
-	for id, end := range s.open.DueEntries(until) {
-		s.open.KeyOf(id, &s.key)
-		s.push(s.key.Key, stamped[A]{*s.open.Value(id), end - s.length})
-		s.open.DeleteEntry(id)
-	}
+	s.open.TakeDue(until, s.push)
 	for id := range s.cursors.DueEntries(until) {
 		s.cursors.KeyOf(id, &s.key.Key)
 		c := s.cursors.Value(id)
@@ -60,22 +58,32 @@ func (s *slider[K, A]) close(g *flow.Group, until int64) {
 	}
 }
 
-func (s *slider[K, A]) push(key K, pane stamped[A]) {
-	id, _ := s.cursors.EditEntry(key)
-	c := s.cursors.Value(id)
-	s.slide(key, c, pane.Time)
-	if c.Head == c.Tail {
-		c.End = s.starts.floor(pane.Time-s.size) + s.starts.width + s.size
+// push queues panes that end at the same time, and so are of different keys.
+func (s *slider[K, A]) push(panes []flow.Pair[paneKey[K], A], end int64) {
+	start := end - s.length
+	s.keys, s.slots = resize(s.keys, len(panes)), resize(s.slots, len(panes))
+	for i := range panes {
+		s.keys[i] = panes[i].Key.Key
 	}
-	if c.Flip == c.Tail {
-		c.Back = pane.Value
-	} else {
-		c.Back = s.merged(c.Back, pane.Value)
+	for i, id := range s.cursors.EditKeys(s.keys) {
+		id = max(id, -id)
+		c := s.cursors.Value(id)
+		s.slide(s.keys[i], c, start)
+		if c.Head == c.Tail {
+			c.End = s.starts.floor(start-s.size) + s.starts.width + s.size
+		}
+		if c.Flip == c.Tail {
+			c.Back = panes[i].Value
+		} else {
+			c.Back = s.merged(c.Back, panes[i].Value)
+		}
+		s.slots[i] = paneKey[K]{s.keys[i], indexOf(c.Tail)}
+		c.Tail++
+		s.cursors.Schedule(id, c.End)
 	}
-	slot, _ := s.queues.Edit(paneKey[K]{key, indexOf(c.Tail)})
-	*slot = pane
-	c.Tail++
-	s.cursors.Schedule(id, c.End)
+	for i, id := range s.queues.EditKeys(s.slots) {
+		*s.queues.Value(max(id, -id)) = stamped[A]{panes[i].Value, start}
+	}
 }
 
 // slide emits the key's windows that end by until, and drops the panes that they leave behind.

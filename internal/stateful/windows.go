@@ -163,11 +163,11 @@ func (f *fixed[K, A]) spreading(panes grid) flow.Push[flow.Pair[paneKey[K], A]] 
 }
 
 func (f *fixed[K, A]) close(_ *flow.Group, until int64) {
-	for id, end := range f.open.DueEntries(until) {
-		f.open.KeyOf(id, &f.key)
-		f.emit(f.key.Key, end-f.length, end, *f.open.Value(id), true)
-		f.open.DeleteEntry(id)
-	}
+	f.open.TakeDue(until, func(windows []flow.Pair[paneKey[K], A], end int64) {
+		for i := range windows {
+			f.emit(windows[i].Key.Key, end-f.length, end, windows[i].Value, true)
+		}
+	})
 }
 
 func (f *fixed[K, A]) emitChanges() {

@@ -6,6 +6,9 @@ package table
 // No pass branches on what it loads, so its cache misses overlap. Each is a function of its own, and
 // is not inlined, since the compiler otherwise keeps the loops' variables in memory.
 func (x *index) findAtHome(ks *Keys) []int32 {
+	if len(ks.packed) == 1 { // it has nothing to overlap with
+		return append(ks.missed[:0], 0)
+	}
 	hashAll(ks.words, ks.packed)
 	loadSlots(ks.ids, ks.words, x.slots)
 	chooseSlots(ks.ids, ks.words, x.slots)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/rand/v2"
+	"slices"
 )
 
 // seed varies the slots between processes. No order that can be seen outside depends on it.
@@ -141,8 +142,14 @@ func (x *index) reserve(n int) {
 	if size == len(x.slots) {
 		return
 	}
-	slots, mask := makeLarge[uint32](size, size), uint32(size-1)
-	clear(slots) // a fresh page that is read before it is written faults twice
+	x.slots = makeLarge[uint32](size, size)
+	x.rehash()
+}
+
+// rehash fills the slots anew from the keys.
+func (x *index) rehash() {
+	slots, mask := x.slots, uint32(len(x.slots)-1)
+	clear(slots) // even if they are new: a fresh page that is read before it is written faults twice
 	for id, k := range x.keys {
 		if k.hi == vacantTag {
 			continue
@@ -154,7 +161,6 @@ func (x *index) reserve(n int) {
 		}
 		slots[slot] = uint32(hash>>32)&^mask | uint32(id)
 	}
-	x.slots = slots
 }
 
 func (x *index) delete(id ID) {
@@ -171,6 +177,26 @@ func (x *index) delete(id ID) {
 		}
 	}
 	x.slots[hole] = 0
+	x.vacate(id)
+}
+
+// deleteAll fills the slots anew if that is quicker than closing so many holes in them.
+func (x *index) deleteAll(ids []ID) {
+	if len(ids) < len(x.slots)/16 {
+		for _, id := range ids {
+			x.delete(id)
+		}
+		return
+	}
+	x.free = slices.Grow(x.free, len(ids))
+	for _, id := range slices.Backward(ids) { // so that they are taken again in their order
+		x.vacate(id)
+	}
+	x.rehash()
+}
+
+func (x *index) vacate(id ID) {
+	k := x.keys[id]
 	x.keys[id], x.free = key{hi: vacantTag}, append(x.free, id)
 	if k.isLong() {
 		x.garbage += 4 + len(longBytes(k, x.arena))

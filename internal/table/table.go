@@ -150,6 +150,15 @@ func (t *Table[V]) Delete(id ID) {
 	clear(t.values[id : id+1])
 }
 
+// DeleteAll is Delete for many distinct entries.
+func (t *Table[V]) DeleteAll(ids []ID) {
+	t.index.deleteAll(ids)
+	var zero V
+	for _, id := range ids {
+		t.values[id] = zero
+	}
+}
+
 // Clear removes all keys, in time proportional to their number, and keeps the memory if they
 // filled a fair part of it.
 func (t *Table[V]) Clear() {

@@ -44,6 +44,14 @@ func behavesLikeAMap[K comparable](t *testing.T, key *rapid.Generator[K]) {
 					}
 				}
 			},
+			"delete all": func(t *rapid.T) {
+				keys := keys.Draw(t, "keys")
+				ids := slices.Compact(slices.Sorted(slices.Values(table.Find(p.Pack(keys)))))
+				table.DeleteAll(slices.DeleteFunc(ids, func(id ID) bool { return id == Missing }))
+				for _, key := range keys {
+					delete(model, key)
+				}
+			},
 			"clear": func(*rapid.T) {
 				table.Clear()
 				clear(model)
