@@ -54,7 +54,7 @@ func MapAsyncWith[C, T, U any](r RDD[T], client Client[C], spec AsyncSpec, call 
 	spec = spec.withDefaults()
 	shared, slots := &sharedClient[C]{Client: client}, semaphore.NewWeighted(int64(spec.Concurrency))
 	result := flow.Narrow(r.flow(), func(t *plan.Task, n *plan.Node, next flow.Push[U]) flow.Push[T] {
-		p := &pipeline[T, U]{task: t, spec: spec, slots: slots, guard: flow.NewGuard[T](t, n), out: flow.NewOut(next), timed: n.Timed}
+		p := &pipeline[T, U]{task: t, spec: spec, slots: slots, guard: flow.NewGuard[T](t, n), out: flow.NewOut(next), timed: n.Timed, idle: make(chan func())}
 		ctx, cancel := context.WithCancel(t.Context)
 		t.Defer(func() {
 			cancel()
@@ -134,6 +134,7 @@ type pipeline[T, U any] struct {
 	out     *flow.Out[U]
 	timed   bool
 	pending []*pendingCall[T, U]
+	idle    chan func() // which goroutines that have ended a call wait on
 	running sync.WaitGroup
 }
 
@@ -155,7 +156,7 @@ func (p *pipeline[T, U]) push(ctx context.Context, v flow.Vector[T], call func(c
 		if p.timed {
 			c.time = v.Times[i]
 		}
-		p.running.Go(func() {
+		p.start(ctx, func() {
 			defer p.slots.Release(1)
 			defer close(c.done)
 			c.err = p.spec.retry(ctx, func(ctx context.Context) (err error) {
@@ -168,6 +169,24 @@ func (p *pipeline[T, U]) push(ctx context.Context, v flow.Vector[T], call func(c
 		}
 	}
 	return nil
+}
+
+// start has an idle goroutine of the task run f, or else a new one, whose stack would have to grow first.
+func (p *pipeline[T, U]) start(ctx context.Context, f func()) {
+	select {
+	case p.idle <- f:
+	default:
+		p.running.Go(func() {
+			for {
+				f()
+				select {
+				case f = <-p.idle:
+				case <-ctx.Done():
+					return
+				}
+			}
+		})
+	}
 }
 
 // settle passes on the results that are ready, and waits for more until at most keep are pending.

@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+
+	"github.com/weirstream/weir/internal/scan"
 )
 
 // CSV writes rows to .csv files in a folder, each with a header. There is a column for each exported
@@ -73,8 +75,10 @@ func (f *csvFormat[T]) Encode(dst []byte, rows []T) ([]byte, error) {
 	buf := bytes.NewBuffer(dst)
 	w := f.writer(buf)
 	cells := make([]string, len(f.columns))
+	var text []byte // of one row's cells
 	for _, row := range reflect.ValueOf(rows).Seq2() {
-		if err := f.fill(cells, row); err != nil {
+		var err error
+		if text, err = f.fill(cells, text[:0], row); err != nil {
 			return dst, err
 		}
 		if len(cells) == 1 && cells[0] == "" { // readers would skip it as a blank line
@@ -88,23 +92,28 @@ func (f *csvFormat[T]) Encode(dst []byte, rows []T) ([]byte, error) {
 	return buf.Bytes(), w.Error()
 }
 
-func (f *csvFormat[T]) fill(cells []string, row reflect.Value) error {
-	for i, column := range f.columns {
-		cell, err := column.text(row)
-		if err != nil {
-			return fmt.Errorf("column %s: %w", column.name, err)
+// fill sets cells to views of what it appends to text.
+func (f *csvFormat[T]) fill(cells []string, text []byte, row reflect.Value) (_ []byte, err error) {
+	for i := range f.columns {
+		column, start := &f.columns[i], len(text)
+		if text, err = column.append(text, row); err != nil {
+			return nil, fmt.Errorf("column %s: %w", column.name, err)
 		}
+		cell := scan.String(text[start:])
 		if column.isText && !f.verbatim && isFormula(cell) {
 			cell = "'" + cell
 		}
 		cells[i] = cell
 	}
-	return nil
+	return text, nil
 }
 
 var signedNumber = regexp.MustCompile(`^[+-]\d+(\.\d+)?$`)
 
 func isFormula(cell string) bool {
+	if cell == "" || cell[0] > '@' {
+		return false
+	}
 	start := strings.TrimLeft(cell, " \t\r\n")
 	return start != "" && strings.IndexByte("=+-@", start[0]) >= 0 && !signedNumber.MatchString(cell)
 }

@@ -1,10 +1,10 @@
 package sinks
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/weirstream/weir/internal/columns"
@@ -13,7 +13,7 @@ import (
 type csvColumn struct {
 	name   string
 	index  []int // of the field; nil for the whole row
-	format func(reflect.Value) (string, error)
+	format func(dst []byte, v reflect.Value) ([]byte, error)
 	isText bool // a cell can hold any text
 }
 
@@ -37,42 +37,46 @@ func newCSVColumn(name string, index []int, t reflect.Type) csvColumn {
 		t = t.Elem()
 	}
 	c := csvColumn{name: name, index: index}
+	plain := func(format func([]byte, reflect.Value) []byte) {
+		c.format = func(dst []byte, v reflect.Value) ([]byte, error) { return format(dst, v), nil }
+	}
 	switch zero := reflect.Zero(t); {
 	case t == reflect.TypeFor[time.Time]():
-		c.format = func(v reflect.Value) (string, error) {
-			return v.Addr().Interface().(*time.Time).Format(time.RFC3339Nano), nil
-		}
+		plain(func(dst []byte, v reflect.Value) []byte {
+			return (*time.Time)(v.Addr().UnsafePointer()).AppendFormat(dst, time.RFC3339Nano)
+		})
 	case t == reflect.TypeFor[time.Duration]():
-		c.format = func(v reflect.Value) (string, error) { return time.Duration(v.Int()).String(), nil }
+		plain(func(dst []byte, v reflect.Value) []byte { return append(dst, time.Duration(v.Int()).String()...) })
 	case columns.MarshalsItself(t):
-		c.format, c.isText = jsonCell, true
+		c.format, c.isText = appendJSONCell, true
 	case t.Kind() == reflect.String:
-		c.format, c.isText = func(v reflect.Value) (string, error) { return v.String(), nil }, true
+		plain(func(dst []byte, v reflect.Value) []byte { return append(dst, v.String()...) })
+		c.isText = true
 	case t.Kind() == reflect.Bool:
-		c.format = func(v reflect.Value) (string, error) { return strconv.FormatBool(v.Bool()), nil }
+		plain(func(dst []byte, v reflect.Value) []byte { return strconv.AppendBool(dst, v.Bool()) })
 	case zero.CanInt():
-		c.format = func(v reflect.Value) (string, error) { return strconv.FormatInt(v.Int(), 10), nil }
+		plain(func(dst []byte, v reflect.Value) []byte { return strconv.AppendInt(dst, v.Int(), 10) })
 	case zero.CanUint():
-		c.format = func(v reflect.Value) (string, error) { return strconv.FormatUint(v.Uint(), 10), nil }
+		plain(func(dst []byte, v reflect.Value) []byte { return strconv.AppendUint(dst, v.Uint(), 10) })
 	case zero.CanFloat():
 		bits := t.Bits()
-		c.format = func(v reflect.Value) (string, error) { return strconv.FormatFloat(v.Float(), 'f', -1, bits), nil }
+		plain(func(dst []byte, v reflect.Value) []byte { return strconv.AppendFloat(dst, v.Float(), 'f', -1, bits) })
 	default:
-		c.format, c.isText = jsonCell, true
+		c.format, c.isText = appendJSONCell, true
 	}
 	return c
 }
 
-// text returns the column's cell in an addressable row.
-func (c csvColumn) text(row reflect.Value) (string, error) {
+// append appends the column's cell in an addressable row.
+func (c *csvColumn) append(dst []byte, row reflect.Value) ([]byte, error) {
 	v := pointee(row)
 	if v.IsValid() && c.index != nil {
 		v = pointee(v.FieldByIndex(c.index))
 	}
 	if !v.IsValid() {
-		return "", nil
+		return dst, nil
 	}
-	return c.format(v)
+	return c.format(dst, v)
 }
 
 // pointee follows pointers. It returns the invalid value if one is nil.
@@ -83,16 +87,16 @@ func pointee(v reflect.Value) reflect.Value {
 	return v
 }
 
-// jsonCell is a value's JSON, or the text itself if that is a string, or nothing if it is null.
-func jsonCell(v reflect.Value) (string, error) {
+// appendJSONCell appends a value's JSON, or the text itself if that is a string, or nothing if it is null.
+func appendJSONCell(dst []byte, v reflect.Value) ([]byte, error) {
 	encoded, err := appendJSON(nil, []any{v.Addr().Interface()})
 	if err != nil {
-		return "", err
+		return dst, err
 	}
 	var text string
 	if encoded[0] == '"' || encoded[0] == 'n' {
 		err := json.Unmarshal(encoded, &text)
-		return text, err
+		return append(dst, text...), err
 	}
-	return strings.TrimSuffix(string(encoded), "\n"), nil
+	return append(dst, bytes.TrimSuffix(encoded, []byte("\n"))...), nil
 }

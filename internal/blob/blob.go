@@ -61,19 +61,38 @@ func (w *Writer) Frame(fill func([]byte) ([]byte, error)) error {
 	if err != nil {
 		return err
 	}
-	payload := buffer[start+headerSize:]
-	if int64(len(payload)) >= 1<<32 {
-		return fault.Permanent(fmt.Errorf("cannot store %d bytes at once: the limit is 4 GiB", len(payload)))
+	if err := putHeader(buffer[start:], buffer[start+headerSize:]); err != nil {
+		return err
 	}
-	binary.LittleEndian.PutUint32(buffer[start:], uint32(len(payload)))
-	binary.LittleEndian.PutUint32(buffer[start+4:], crc32.Checksum(payload, castagnoli))
 	w.buffer = buffer
 	return w.spill()
 }
 
-// Bytes adds a frame that holds payload.
+func putHeader(header, payload []byte) error {
+	if int64(len(payload)) >= 1<<32 {
+		return fault.Permanent(fmt.Errorf("cannot store %d bytes at once: the limit is 4 GiB", len(payload)))
+	}
+	binary.LittleEndian.PutUint32(header, uint32(len(payload)))
+	binary.LittleEndian.PutUint32(header[4:], crc32.Checksum(payload, castagnoli))
+	return nil
+}
+
+// Bytes adds a frame that holds payload. One that is bound for a file is not copied first.
 func (w *Writer) Bytes(payload []byte) error {
-	return w.Frame(func(dst []byte) ([]byte, error) { return append(dst, payload...), nil })
+	if len(payload) <= w.maxInline {
+		return w.Frame(func(dst []byte) ([]byte, error) { return append(dst, payload...), nil })
+	}
+	var header [headerSize]byte
+	if err := putHeader(header[:], payload); err != nil {
+		return err
+	}
+	w.buffer = append(w.buffer, header[:]...)
+	if err := w.flush(); err != nil {
+		return err
+	}
+	w.written += int64(len(payload))
+	_, err := w.file.Write(payload)
+	return err
 }
 
 // Concat adds all frames of an inline blob.

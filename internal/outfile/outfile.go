@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"github.com/weirstream/weir/internal/eager"
 )
 
 type permissions struct{ folder, file fs.FileMode }
@@ -89,7 +91,7 @@ func writeSynced(path string, mode fs.FileMode, write func(io.Writer) error) (er
 		}
 	}()
 	// A bufio.Writer remembers a failed write, so Flush reports one that write swallowed.
-	buffered := bufio.NewWriterSize(file, 64<<10)
+	buffered := bufio.NewWriterSize(&eager.File{File: file}, 64<<10)
 	if err := write(buffered); err != nil {
 		return err
 	}

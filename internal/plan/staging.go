@@ -1,6 +1,10 @@
 package plan
 
-import "github.com/goccy/go-json"
+import (
+	"github.com/goccy/go-json"
+
+	"github.com/weirstream/weir/internal/blob"
+)
 
 // partBytes is the size at which a part is cut.
 const partBytes = 8 << 20
@@ -12,10 +16,21 @@ type Staging struct {
 	task *Task
 	node int
 	rows int
+	// The last part is made durable only once the next has been gathered, so that the disk works meanwhile.
+	last     *blob.Writer
+	lastRows int
 }
 
 // Stage starts the task's output to a node. Cut it at the end.
-func (t *Task) Stage(node int) *Staging { return &Staging{task: t, node: node} }
+func (t *Task) Stage(node int) *Staging {
+	s := &Staging{task: t, node: node}
+	t.Defer(func() {
+		if s.last != nil {
+			s.last.Abort()
+		}
+	})
+	return s
+}
 
 // Added counts rows that were appended to Part.
 func (s *Staging) Added(rows int) error {
@@ -23,22 +38,38 @@ func (s *Staging) Added(rows int) error {
 	if len(s.Part) < partBytes {
 		return nil
 	}
-	return s.Cut()
+	return s.write()
 }
 
-// Cut ends the open part, unless it is empty or s is nil.
+// Cut ends the open part, and makes all durable. s may be nil.
 func (s *Staging) Cut() error {
-	if s == nil || len(s.Part) == 0 {
+	if s == nil {
 		return nil
 	}
-	w := s.task.NewBlob()
-	defer w.Abort()
-	if err := w.Bytes(s.Part); err != nil {
+	if err := s.write(); err != nil {
 		return err
 	}
-	ref, err := w.Finish()
-	s.task.Parts = append(s.task.Parts, Part{Node: s.node, Rows: s.rows, Blob: ref})
+	return s.finishLast()
+}
+
+func (s *Staging) write() error {
+	if err := s.finishLast(); err != nil || len(s.Part) == 0 {
+		return err
+	}
+	s.last, s.lastRows = s.task.NewBlob(), s.rows
+	err := s.last.Bytes(s.Part)
 	s.Part, s.rows = s.Part[:0], 0
+	return err
+}
+
+func (s *Staging) finishLast() error {
+	if s.last == nil {
+		return nil
+	}
+	ref, err := s.last.Finish()
+	if err == nil {
+		s.task.Parts, s.last = append(s.task.Parts, Part{Node: s.node, Rows: s.lastRows, Blob: ref}), nil
+	}
 	return err
 }
 

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/weirstream/weir/internal/eager"
 )
 
 // diskWriter fills a temporary file and publishes it by a hard link, which, unlike a rename, fails
@@ -15,12 +17,12 @@ type diskWriter struct {
 	*bufio.Writer // remembers a failed write, so that Commit fails too
 	ctx           context.Context
 	disk          *disk
-	temp          *eagerFile // nil once committed or aborted
+	temp          *eager.File // nil once committed or aborted
 	path          string
 }
 
 func newDiskWriter(ctx context.Context, d *disk, file *os.File, path string) *diskWriter {
-	temp := &eagerFile{File: file}
+	temp := &eager.File{File: file}
 	return &diskWriter{bufio.NewWriterSize(temp, 32<<10), ctx, d, temp, path}
 }
 
@@ -53,23 +55,4 @@ func (w *diskWriter) Abort() {
 		os.Remove(w.temp.Name())
 		w.temp = nil
 	}
-}
-
-// writeStep is how much a new file grows before the disk is told to start on it.
-const writeStep = 512 << 10
-
-// An eagerFile goes to the disk as it grows, which leaves little for its sync to wait for.
-type eagerFile struct {
-	*os.File
-	size, started int64
-}
-
-func (f *eagerFile) Write(p []byte) (int, error) {
-	n, err := f.File.Write(p)
-	if f.size += int64(n); f.size-f.started >= writeStep {
-		end := f.size &^ int64(os.Getpagesize()-1) // the last page will change again
-		startWriting(f.File, f.started, end-f.started)
-		f.started = end
-	}
-	return n, err
 }

@@ -20,8 +20,3 @@ func syncData(f *os.File) error {
 		}
 	}
 }
-
-// startWriting starts a range of f on its way to the disk, and does not wait. The next sync reports a failure.
-func startWriting(f *os.File, offset, size int64) {
-	_ = unix.SyncFileRange(int(f.Fd()), offset, size, unix.SYNC_FILE_RANGE_WRITE)
-}

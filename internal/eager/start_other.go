@@ -1,0 +1,7 @@
+//go:build !linux
+
+package eager
+
+import "os"
+
+func startWriting(*os.File, int64, int64) {}
