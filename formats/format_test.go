@@ -46,11 +46,12 @@ func TestLinesKeepsBlankLinesAndDropsEndings(t *testing.T) {
 	require.Empty(t, readClean(t, formats.Lines(), ""))
 }
 
-func TestLinesThatEndInCRAreNotGivenToAFunctionAsOneRecord(t *testing.T) {
-	format := formats.StringFunc(func(record string) (string, error) { return record, nil })
-	_, _, err := read(t, format, "a\rb\r")
-	require.ErrorContains(t, err, "end in CR alone")
-	require.Equal(t, []string{"a\rb", "c"}, readClean(t, format, "a\rb\nc"))
+func TestLinesThatEndInCRAreNotTakenForOneRecord(t *testing.T) {
+	for _, format := range []formats.Format[string]{formats.Lines(), formats.StringFunc(func(record string) (string, error) { return record, nil })} {
+		_, _, err := read(t, format, "a\rb\r")
+		require.ErrorContains(t, err, "end in CR alone")
+		require.Equal(t, []string{"a\rb", "c"}, readClean(t, format, "a\rb\nc"))
+	}
 }
 
 func TestABadRecordHasItsPlaceAndBytes(t *testing.T) {

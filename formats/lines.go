@@ -14,11 +14,9 @@ func Lines() Format[string] {
 		*row = line
 		return nil
 	}
-	return newFormat(scan.Spec[string]{
-		NewDecoder: func() scan.Decoder[string] { return decode },
-		Text:       true,
-		KeepBlank:  true,
-	})
+	spec := byLine(decode)
+	spec.Text, spec.KeepBlank = true, true
+	return newFormat(spec)
 }
 
 // Func decodes each message, or each line that is not blank, with a function of your own. Tasks
@@ -30,11 +28,14 @@ func Func[T any](decode func(record []byte) (T, error)) Format[T] {
 
 // StringFunc is [Func] for a function that takes a string. The record is not copied.
 func StringFunc[T any](decode func(record string) (T, error)) Format[T] {
-	into := func(record string, row *T) (err error) {
+	return newFormat(byLine(func(record string, row *T) (err error) {
 		*row, err = decode(record)
 		return err
-	}
-	// Text whose lines end in CR would be one record, of which a parser may silently use only the start.
+	}))
+}
+
+// byLine decodes a record to a line. It refuses text whose lines end in CR, which would pass for one record.
+func byLine[T any](decode scan.Decoder[T]) scan.Spec[T] {
 	header := func(text string, ended bool) (scan.Body[T], error) {
 		switch {
 		case strings.Contains(text, "\n"):
@@ -43,7 +44,7 @@ func StringFunc[T any](decode func(record string) (T, error)) Format[T] {
 		case strings.Contains(scan.TrimEnding(text), "\r"):
 			return scan.Body[T]{}, errors.New("its lines end in CR alone: save it with LF or CRLF")
 		}
-		return scan.Body[T]{Decode: into}, nil
+		return scan.Body[T]{Decode: decode}, nil
 	}
-	return newFormat(scan.Spec[T]{NewDecoder: func() scan.Decoder[T] { return into }, Header: header})
+	return scan.Spec[T]{NewDecoder: func() scan.Decoder[T] { return decode }, Header: header}
 }
