@@ -165,3 +165,21 @@ func TestNothingIsLostOrDoubledThroughKillsAndFreezes(t *testing.T) {
 	addr := freeAddr(t)
 	newStorm(newLedger(t, 3)).run(addr, addr)
 }
+
+// With no receiver and a backlog of many batches, each of them has a head start.
+func TestNothingIsLostOrDoubledThroughFaultsInABacklog(t *testing.T) {
+	t.Parallel()
+	s := newStorm(newLedger(t, 2))
+	s.Detach(ledgerJob, s.flags("--set", "batch.max_bytes=64KiB")...)
+	for _, kind := range []string{"kill a worker", "freeze a worker", "kill the driver"} {
+		s.flow(1)
+		before := s.written()
+		require.NoError(t, s.drop(200_000))
+		clustertest.Await(t, "the backlog to be begun", func() bool { return s.written() > before })
+		s.faults[kind]()
+	}
+	s.flow(1)
+	s.driver()
+	s.Weir("stop", "ledger").Succeeds()
+	s.check()
+}

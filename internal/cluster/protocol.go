@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"regexp"
 	"time"
+	"unicode/utf8"
 
 	"github.com/weirstream/weir/internal/gossip"
 	"github.com/weirstream/weir/internal/rpc"
@@ -171,11 +172,11 @@ const (
 // Ended reports whether the app will never run again.
 func (s State) Ended() bool { return s == Stopped || s == Finished || s == Failed }
 
-var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+-]{0,63}$`)
+var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+-]*$`) // a count here would take 4 ms to compile, at every start
 
 // CheckName refuses a name that an app cannot have.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if !validName.MatchString(name) || utf8.RuneCountInString(name) > 64 {
 		return fmt.Errorf("%q cannot name an app; give --name up to 64 letters, digits, dots, dashes and underscores", name)
 	}
 	return nil
