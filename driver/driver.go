@@ -51,6 +51,7 @@ type Driver struct {
 	outboxes   map[int]output   // by node
 	tables     []*table
 	pace       pace
+	early      headStarts
 	ledger     ledger
 	totals     totals
 	hooks      hooks
@@ -65,10 +66,6 @@ type Driver struct {
 	scheduler *scheduler.Scheduler
 	alarm     *time.Timer // for the scheduler
 	running   *execution  // nil between batches
-
-	// current and next are the head starts of the running batch and of the one after it, or nil.
-	current, next *headStart
-	earlyTasks    uint64 // how many have been started
 
 	// instance is set in library mode. The Driver then only stands for a process whose part changes.
 	instance *library.Instance

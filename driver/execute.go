@@ -21,7 +21,8 @@ type execution struct {
 	batch    *plan.Batch
 	stages   []scheduler.Stage
 	specs    map[int][]plan.Spec // by root
-	oldest   uint64              // its first attempt
+	started  time.Time
+	oldest   uint64 // its first attempt
 	attempts map[scheduler.AttemptID]*attempt
 
 	warned  bool // of a retry; the others of a batch mostly have the same cause
@@ -41,7 +42,7 @@ type attempt struct {
 
 // execute runs a planned batch on the executors.
 func (d *Driver) execute(p *checkpoint.Plan, batch *plan.Batch) (*execution, error) {
-	x := &execution{plan: p, batch: batch, specs: map[int][]plan.Spec{}}
+	x := &execution{plan: p, batch: batch, started: d.now(), specs: map[int][]plan.Spec{}}
 	for _, stage := range d.graph.Stages {
 		d.addStage(x, stage)
 	}
@@ -101,7 +102,7 @@ func (d *Driver) addStage(x *execution, stage *plan.Stage) {
 		x.specs[root.ID] = nil
 	case root.Source != nil:
 		s.Tasks, x.specs[root.ID] = d.sourceTasks(root, x.plan)
-		d.current.adopt(x.batch, root.ID, s.Tasks, x.specs[root.ID])
+		d.early.current.adopt(x.batch, root.ID, s.Tasks, x.specs[root.ID])
 	default: // a static RDD
 		s.Tasks, x.specs[root.ID] = make([]scheduler.Task, 1), make([]plan.Spec, 1)
 	}

@@ -13,6 +13,13 @@ import (
 	"github.com/weirstream/weir/scheduler"
 )
 
+// headStarts is what the driver keeps of them.
+type headStarts struct {
+	current, next *headStart // of the running batch and of the one after it, or nil
+	tasks         uint64     // how many have been started
+	notBefore     time.Time
+}
+
 // A headStart is the next batch under a backlog, cut while the current one runs, so that its source tasks
 // can use the slots that the ends of stages and the commit leave idle.
 //
@@ -33,8 +40,12 @@ type earlyTask struct {
 	on scheduler.ExecutorID
 }
 
-// firstEarlyID keeps the files of early tasks apart from those of attempts.
-const firstEarlyID = 1 << 62
+const (
+	// firstEarlyID keeps the files of early tasks apart from those of attempts.
+	firstEarlyID = 1 << 62
+	// declinedFor is how long batches go without a head start after an executor has declined one.
+	declinedFor = time.Minute
+)
 
 // lookAhead gives the batch after p a head start, if it can have one.
 func (d *Driver) lookAhead(p *checkpoint.Plan, mode executor.Mode) {
@@ -43,7 +54,7 @@ func (d *Driver) lookAhead(p *checkpoint.Plan, mode executor.Mode) {
 		return
 	}
 	h := &headStart{time: at, clock: d.now().UnixNano(), answered: make(chan struct{}), cancel: func() {}}
-	d.next = h
+	d.early.next = h
 	limits := d.shareLimits(mode)
 	for i := range limits {
 		limits[i].Held = nil // it is empty, and the loop's to change
@@ -66,7 +77,8 @@ func (d *Driver) mayLookAhead() bool {
 		return s.receiver != nil || s.aligned() || caps.MaxRate+caps.MaxPartitionRate > 0 || s.watermark != nil && len(s.watermark.Held()) > 0
 	}
 	limited := func(stage *plan.Stage) bool { return stage.Root.Source != nil && d.maxRunning(stage) > 0 }
-	return d.pace.backlog && d.rig == nil && !d.graph.Lockstep && !d.graph.HasEffects() && !d.pace.rate.Probing() &&
+	return d.pace.backlog && d.rig == nil && !d.graph.Lockstep && !d.graph.HasEffects() &&
+		!d.pace.rate.Probing() && !d.now().Before(d.early.notBefore) &&
 		!slices.ContainsFunc(d.sources, waits) && !slices.ContainsFunc(d.graph.Stages, limited)
 }
 
@@ -82,16 +94,20 @@ func (d *Driver) startEarly(h *headStart, x *execution) {
 			continue
 		}
 		for partition, splits := range h.answers[i].tasks {
-			d.earlyTasks++
-			task := earlyTask{firstEarlyID + d.earlyTasks, places[root][partition%len(places[root])]}
+			d.early.tasks++
+			task := earlyTask{firstEarlyID + d.early.tasks, places[root][partition%len(places[root])]}
 			spec := plan.Spec{Attempt: task.id, Partition: partition, Splits: splits}
 			h.tasks[root], byExecutor[task.on] = append(h.tasks[root], task), append(byExecutor[task.on], executor.EarlyTask{Root: root, Spec: spec})
 		}
 	}
+	declined := func(executor.Declined) error {
+		d.post(func() { d.early.notBefore = d.now().Add(declinedFor) })
+		return nil
+	}
 	for id, tasks := range byExecutor {
 		if p := d.roster.peers[id]; p != nil {
 			d.background.Go(func() { // if it fails, the attempts do all the work
-				_ = executor.StartEarly.Do(ctx, p.conn, executor.HeadStart{Batch: h.batch, Tasks: tasks}, func(struct{}) error { return nil })
+				_ = executor.StartEarly.Do(ctx, p.conn, executor.HeadStart{Batch: h.batch, Tasks: tasks}, declined)
 			})
 		}
 	}
@@ -132,9 +148,14 @@ func (x *execution) places() map[int][]scheduler.ExecutorID {
 	return places
 }
 
-// adopt has the tasks of a source's stage take over from the early ones, if those are good for the batch.
+// adopt has the tasks of a source's stage take over from the early ones, or drops those if they are no good for the batch.
 func (h *headStart) adopt(b *plan.Batch, root int, tasks []scheduler.Task, specs []plan.Spec) {
-	if h == nil || h.batch == nil || !reflect.DeepEqual(forSources(*h.batch), forSources(*b)) {
+	if h == nil || h.batch == nil || b.ID < h.batch.ID { // the last is a rerun of an earlier batch
+		return
+	}
+	if !reflect.DeepEqual(forSources(*h.batch), forSources(*b)) {
+		h.cancel()
+		h.batch = nil
 		return
 	}
 	for i, early := range h.tasks[root] {

@@ -95,9 +95,10 @@ func TestAnEarlyTaskWaitsWhileAllSlotsAreBusy(t *testing.T) {
 	})
 }
 
-func TestAnEarlyTaskThatHoldsWhatOthersNeedIsLetFinish(t *testing.T) {
+func TestAnEarlyTaskThatHoldsWhatOthersNeedIsGivenUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var total int64
+		start := time.Now()
 		connection := make(chan struct{}, 1)
 		connected := func(s dstream.DStream[int64]) dstream.DStream[int64] {
 			return dstream.MapPartitions(s, func(rows iter.Seq[int64]) iter.Seq[int64] {
@@ -113,6 +114,7 @@ func TestAnEarlyTaskThatHoldsWhatOthersNeedIsLetFinish(t *testing.T) {
 		})
 		require.NoError(t, w.Wait())
 		require.EqualValues(t, sumOfBacklog, total)
+		require.InDelta(t, 1500*time.Millisecond, time.Since(start), float64(500*time.Millisecond), "it is waited for once")
 	})
 }
 

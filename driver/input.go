@@ -18,7 +18,7 @@ import (
 func (d *Driver) planInput(p *checkpoint.Plan, mode executor.Mode) error {
 	start, delay := time.Now(), d.overdue()
 	var answers []answer
-	if h := d.current; h != nil {
+	if h := d.early.current; h != nil {
 		<-h.answered
 		answers = h.answers
 	} else {

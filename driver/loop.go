@@ -45,8 +45,8 @@ func (d *Driver) tick() error {
 		return err
 	}
 	at := d.batchTime(d.now())
-	if d.next != nil {
-		at = max(d.next.time, d.ledger.time)
+	if d.early.next != nil {
+		at = max(d.early.next.time, d.ledger.time)
 	}
 	if err := d.fireEdges(at - 1); err != nil {
 		return err
@@ -64,9 +64,9 @@ func (d *Driver) tick() error {
 func (d *Driver) runInput(at int64, mode executor.Mode) error {
 	start := time.Now()
 	p := d.newPlan(at)
-	d.current, d.next = d.next, nil
-	if h := d.current; h != nil {
-		defer func() { h.cancel(); d.current = nil }()
+	d.early.current, d.early.next = d.early.next, nil
+	if h := d.early.current; h != nil {
+		defer func() { h.cancel(); d.early.current = nil }()
 		p.Clock = h.clock
 	}
 	if err := d.planInput(p, mode); err != nil {

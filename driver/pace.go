@@ -96,9 +96,9 @@ func nextMultiple(t int64, periods []time.Duration) int64 {
 // drainPoll is how often a drain asks receivers that had nothing.
 const drainPoll = 5 * time.Millisecond
 
-// due returns when the next batch should start.
-func (d *Driver) due() int64 {
-	last := min(d.ledger.time, d.now().UnixNano())
+// due returns when the batch after one with the given time should start.
+func (d *Driver) due(last int64) int64 {
+	last = min(last, d.now().UnixNano())
 	due := plan.Floor(last, d.interval()) + int64(d.interval())
 	if d.settings.Interval == Auto {
 		due = d.pace.lastStart.Add(d.interval()).UnixNano()
@@ -111,7 +111,8 @@ func (d *Driver) overdue() time.Duration {
 	if d.pace.lastStart.IsZero() || d.pace.retuned {
 		return 0
 	}
-	return max(time.Duration(d.now().UnixNano()-d.due()), 0)
+	last := d.batchTime(d.pace.lastStart) // with a head start, its time is older than its start
+	return max(time.Duration(d.now().UnixNano()-d.due(last)), 0)
 }
 
 // waitForTick returns when the next batch is due: at once under a backlog, or if the interval changes.
@@ -119,7 +120,7 @@ func (d *Driver) waitForTick() error {
 	if d.pace.backlog && !d.graph.Lockstep {
 		return nil
 	}
-	wait := time.Duration(d.due() - d.now().UnixNano())
+	wait := time.Duration(d.due(d.ledger.time) - d.now().UnixNano())
 	if d.settings.Drain {
 		wait = min(wait, drainPoll)
 	}
@@ -129,7 +130,7 @@ func (d *Driver) waitForTick() error {
 // observe feeds a batch that took input to the controllers.
 func (d *Driver) observe(done *execution, took time.Duration) {
 	stats := scheduler.BatchStats{Interval: d.interval(), Took: took, Backlog: d.pace.backlog}
-	if d.current != nil { // or batches would grow on work that was done in another's time
+	if d.early.current != nil { // or batches would grow on work that was done in another's time
 		stats.Early, stats.Took = true, took+done.timeSaved(d.roster.slots)
 	}
 	for _, s := range d.sources {

@@ -25,7 +25,7 @@ func (d *Driver) takeStatus() api.Status {
 		Counters: map[string]int64{},
 	}
 	if d.running != nil {
-		s.Running = d.now().Sub(time.Unix(0, max(d.running.plan.Clock, d.started.UnixNano())))
+		s.Running = d.now().Sub(d.running.started)
 	}
 	d.checkpoint.View(func(m *checkpoint.Manifest) {
 		s.Checkpoint.Batch = m.Batch

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 
 	"github.com/weirstream/weir/internal/fault"
 	"github.com/weirstream/weir/internal/flow"
@@ -83,7 +84,7 @@ func (p *planner[T, P, R]) Next(ctx context.Context, limits Limits) (_ Offer[[]b
 	if err != nil {
 		return Offer[[]byte]{}, nil, err
 	}
-	encoded := Offer[[]byte]{Splits: make([]Split[[]byte], len(offer.Splits)), Lag: offer.Lag, Ended: offer.Ended}
+	encoded := Offer[[]byte]{Splits: make([]Split[[]byte], len(offer.Splits)), Lag: maps.Clone(offer.Lag), Ended: offer.Ended}
 	for i, split := range offer.Splits {
 		encoded.Splits[i] = Split[[]byte]{Partition: split.Partition, Bytes: split.Bytes}
 		if encoded.Splits[i].Range, err = wire.Marshal(split.Range); err != nil {

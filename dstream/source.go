@@ -55,6 +55,9 @@ type Replayable[T, P, R any] interface {
 	// Plan runs on the driver before each batch. It chooses the next ranges within limits and
 	// advances at past them. After an error its changes to at are dropped, and it is asked again for
 	// the next batch, unless the error is [Permanent] or this was the run's first call.
+	//
+	// Calls of Plan come one at a time, but may run beside those of Read: under a backlog a batch is
+	// planned while the one before it runs. If the job stops first, its ranges are planned again.
 	Plan(ctx context.Context, at *Positions[P], limits Limits) (Offer[R], error)
 	// Read runs on an executor, concurrently with other calls, and gives the same rows every time.
 	Read(ctx context.Context, r R, out Emitter[T]) error

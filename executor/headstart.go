@@ -9,15 +9,15 @@ import (
 	"github.com/weirstream/weir/internal/block"
 )
 
-// longestPause is how long a task that has begun gives way at a time, before it runs to its end
-// regardless. The user's code may hold a lock or a connection that the other tasks are waiting for.
+// longestPause is how long a task that has begun may wait for a slot before its head start is given up. The user's
+// code in it may hold a lock or a connection that the other tasks are waiting for.
 const longestPause = time.Second
 
 // headStarts runs source tasks of the next batch in slots that the current one leaves idle. They stop
 // whenever those are needed, until an attempt of their own batch adopts them and brings its slot.
 type headStarts struct {
 	mu      sync.Mutex
-	idle    int // slots
+	idle    int // slots, less the attempts that run or wait for one
 	tasks   map[uint64]*earlyTask
 	queue   []*earlyTask  // those that need an idle slot, in the order in which they get one
 	changed chan struct{} // closed when idle or queue changes; nil if nobody waits
@@ -25,37 +25,48 @@ type headStarts struct {
 
 type earlyTask struct {
 	outcome
+	id     uint64
 	cancel context.CancelFunc
 	done   chan struct{} // closed once the outcome is set
 }
 
-// headStart keeps the tasks and their output until the driver hangs up. It declines unless state leaves
-// room for their blocks.
-func (e *Executor) headStart(ctx context.Context, h HeadStart, _ func(struct{}) error) error {
+// headStart keeps the tasks and their output until the driver hangs up. It declines if state leaves no
+// room for their blocks, or if one of them pauses too long.
+func (e *Executor) headStart(ctx context.Context, h HeadStart, decline func(Declined) error) error {
 	if e.memory.Used() > e.Budget()/4 {
-		return nil
+		return decline(Declined{})
 	}
 	blocks := block.NewPool(e.Budget() / 8)
 	defer blocks.Close()
 	var running sync.WaitGroup
 	defer running.Wait()
+	ctx, hangUp := context.WithCancel(ctx)
+	defer context.AfterFunc(e.ctx, hangUp)()
+	defer hangUp()
+
+	wanted, giveUp := context.WithCancel(ctx)
+	defer giveUp()
 	for _, task := range h.Tasks {
 		ctx, cancel := context.WithCancel(ctx)
-		early := &earlyTask{cancel: cancel, done: make(chan struct{})}
+		early := &earlyTask{id: task.Spec.Attempt, cancel: cancel, done: make(chan struct{})}
 		early.task = e.newTask(ctx, h.Batch, task.Root, task.Spec, blocks)
-		e.early.add(task.Spec.Attempt, early)
-		defer e.early.take(task.Spec.Attempt)
-		defer cancel()
-		running.Go(func() { e.early.run(ctx, early) })
+		e.early.add(early)
+		running.Go(func() { e.early.run(ctx, early, giveUp) })
 	}
-	select {
-	case <-ctx.Done():
-	case <-e.ctx.Done():
+	<-wanted.Done()
+	for _, task := range h.Tasks {
+		if unadopted := e.early.take(task.Spec.Attempt); unadopted != nil {
+			unadopted.cancel()
+		}
 	}
+	if ctx.Err() == nil {
+		_ = decline(Declined{}) // if the driver is gone, so is the need
+	}
+	<-ctx.Done()
 	return nil
 }
 
-func (h *headStarts) run(ctx context.Context, early *earlyTask) {
+func (h *headStarts) run(ctx context.Context, early *earlyTask, giveUp func()) {
 	defer close(early.done)
 	defer h.dequeue(early)
 	h.awaitSlot(ctx, early)
@@ -64,27 +75,19 @@ func (h *headStarts) run(ctx context.Context, early *earlyTask) {
 	}
 	var paused time.Duration
 	early.task.GiveWay = func() time.Duration {
-		pause := h.giveWay(ctx, early)
+		if h.blocker(early) == nil {
+			return 0
+		}
+		defer time.AfterFunc(longestPause, giveUp).Stop()
+		start := time.Now()
+		h.awaitSlot(ctx, early)
+		pause := time.Since(start)
 		paused += pause
 		return pause
 	}
 	start := time.Now()
 	early.err = early.task.Run()
 	early.took = time.Since(start) - paused
-}
-
-// giveWay waits while the task has no slot, and returns for how long.
-func (h *headStarts) giveWay(ctx context.Context, early *earlyTask) time.Duration {
-	if h.blocker(early) == nil {
-		return 0
-	}
-	start := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, longestPause)
-	defer cancel()
-	if h.awaitSlot(ctx, early); ctx.Err() != nil {
-		h.dequeue(early)
-	}
-	return time.Since(start)
 }
 
 func (h *headStarts) awaitSlot(ctx context.Context, early *earlyTask) {
@@ -130,8 +133,8 @@ func (h *headStarts) take(id uint64) *earlyTask {
 	return early
 }
 
-func (h *headStarts) add(id uint64, early *earlyTask) {
-	h.change(func() { h.tasks[id], h.queue = early, append(h.queue, early) })
+func (h *headStarts) add(early *earlyTask) {
+	h.change(func() { h.tasks[early.id], h.queue = early, append(h.queue, early) })
 }
 
 func (h *headStarts) dequeue(early *earlyTask) {

@@ -15,7 +15,7 @@ var (
 	// Run queues attempts for the executor's slots, and reports each as it ends.
 	Run = rpc.NewStream[Launch, Report]("weir.Executor/Run")
 	// StartEarly runs tasks of the next batch in idle slots, and keeps them for attempts until it is cancelled.
-	StartEarly = rpc.NewStream[HeadStart, struct{}]("weir.Executor/StartEarly")
+	StartEarly = rpc.NewStream[HeadStart, Declined]("weir.Executor/StartEarly")
 	// Cancel stops an attempt.
 	Cancel = rpc.NewCall[uint64, struct{}]("weir.Executor/Cancel")
 	// Ping shows that the executor is alive.
@@ -76,6 +76,9 @@ type HeadStart struct {
 	Batch *plan.Batch
 	Tasks []EarlyTask
 }
+
+// Declined says that head starts do no good on the executor for now.
+type Declined struct{}
 
 // An EarlyTask is a task that an attempt may adopt, by the number in its Spec.
 type EarlyTask struct {

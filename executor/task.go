@@ -26,13 +26,14 @@ func (e *Executor) launch(ctx context.Context, l Launch, send func(Report) error
 		defer context.AfterFunc(e.ctx, cancel)()
 		defer cancel()
 	}
+	e.early.addIdle(-len(l.Specs))
 	var running sync.WaitGroup
 	defer running.Wait()
 	for i, spec := range l.Specs {
 		if e.slots.Acquire(contexts[i], 1) != nil {
+			e.early.addIdle(1)
 			continue // cancelled, so no report is due
 		}
-		e.early.addIdle(-1)
 		running.Go(func() {
 			_ = send(e.attempt(contexts[i], &l, spec, blocks)) // if the driver is gone, so is the need
 		})
