@@ -220,3 +220,28 @@ func TestAStopLeavesTheBatchWithAHeadStartToTheNextRun(t *testing.T) {
 		require.EqualValues(t, sumOfBacklog, total)
 	})
 }
+
+// A thrifty source fills the same map of lags for every offer.
+type thrifty struct {
+	scripted
+	lag map[string]int64
+}
+
+func (s thrifty) Plan(ctx context.Context, at *dstream.Positions[int64], limits dstream.Limits) (dstream.Offer[[2]int64], error) {
+	offer, err := s.scripted.Plan(ctx, at, limits)
+	maps.Copy(s.lag, offer.Lag)
+	offer.Lag = s.lag
+	return offer, err
+}
+
+func TestPlanningAheadDoesNotChangeTheLagOfTheRunningBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := thrifty{scripted{arrived: atOnce(3 * batchRows), rowBytes: 40}, map[string]int64{}}
+		w := watch(t, draining(nil), func(job *dstream.Job) {
+			toNowhere(costly(dstream.Read(job, dstream.FromReplayable[int64, int64, [2]int64](source)), 100*time.Millisecond, 0))
+		})
+		time.Sleep(50 * time.Millisecond)
+		require.Equal(t, map[string]int64{"0": 2 * batchRows}, w.look().Sources[0].Partitions)
+		require.NoError(t, w.Wait())
+	})
+}
