@@ -23,8 +23,8 @@ type headStarts struct {
 // A headStart is the next batch under a backlog, cut while the current one runs, so that its source tasks
 // can use the slots that the ends of stages and the commit leave idle.
 //
-// It only saves time. The batch is still planned, scheduled and committed in its turn, and an attempt
-// takes over an early task only if that was told the same as the attempt would be.
+// The batch takes its time and input from the cut. It is still planned, scheduled and committed in its
+// turn, and an attempt takes over an early task only if that was told the same as the attempt would be.
 type headStart struct {
 	time, clock int64
 	answers     []answer      // by source
