@@ -3,6 +3,7 @@ package formats
 import (
 	"bytes"
 	"reflect"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -28,24 +29,28 @@ const (
 type jsonVectors[T any] struct {
 	zero  zeroOf
 	texts []uintptr // the offsets of T's strings
-	array []byte
+	array lineArray
 	skip  int
 }
 
-func (d *jsonVectors[T]) decode(lines []string, rows []T) bool {
+func (d *jsonVectors[T]) decode(text string, rows []T) (n, length int) {
 	if d.skip > 0 {
 		d.skip--
-		return false
+		return 0, 0
 	}
-	for len(lines) > 0 {
-		var n int
-		if d.array, n = appendArray(d.array[:0], lines); n == 0 || !d.decodeArray(rows[:n:n]) {
-			d.skip = vectorsAfterMiss
-			return false
+	for {
+		lines, size := d.array.fill(text[length:], len(rows)-n)
+		if lines == 0 {
+			return n, length
 		}
-		lines, rows = lines[n:], rows[n:]
+		some := rows[n:][:lines:lines]
+		if !d.array.isExact() || !d.decodeArray(some) {
+			clear(some)
+			d.skip = vectorsAfterMiss
+			return n, length
+		}
+		n, length = n+lines, length+size
 	}
-	return true
 }
 
 func (d *jsonVectors[T]) decodeArray(rows []T) bool {
@@ -62,22 +67,29 @@ func (d *jsonVectors[T]) decodeArray(rows []T) bool {
 	return true
 }
 
-// appendArray makes an array of the first lines and returns their number, or 0 if they do not qualify.
-func appendArray(array []byte, lines []string) (_ []byte, n int) {
-	array = append(array, '[')
-	for ; n < len(lines) && len(array) < arrayBytes; n++ {
-		line := lines[n]
+// A lineArray is a JSON array that is made of lines.
+type lineArray []byte
+
+// fill makes an array of up to most lines in braces from the start of text, and returns their number and length.
+func (a *lineArray) fill(text string, most int) (n, length int) {
+	array := append((*a)[:0], '[')
+	for ; n < most && length < arrayBytes; n++ {
+		rest := text[length:]
+		size := strings.IndexByte(rest, '\n') + 1
+		line := scan.TrimEnding(rest[:size])
 		if line == "" || line[0] != '{' || line[len(line)-1] != '}' {
-			return array, 0
+			break
 		}
-		array = append(append(array, line...), ',', '\n')
+		array, length = append(append(array, line...), ',', '\n'), length+size
 	}
-	array[len(array)-2] = ']'
-	if bytes.IndexByte(array[1:], '[') >= 0 {
-		return array, 0
+	if n > 0 {
+		array[len(array)-2] = ']'
 	}
-	return array, n
+	*a = array
+	return n, length
 }
+
+func (a lineArray) isExact() bool { return bytes.IndexByte(a[1:], '[') < 0 }
 
 // copyStrings moves the strings at offsets in n rows, which lie stride bytes apart, to one new allocation.
 func copyStrings(first unsafe.Pointer, stride uintptr, n int, offsets []uintptr) {

@@ -16,6 +16,10 @@ type whole interface {
 func integer[N whole](style Style) func(string) (N, error) {
 	bits, signed := 8*int(unsafe.Sizeof(N(0))), N(0)-1 < 0
 	parse := func(text string) (N, error) {
+		if signed && bits == strconv.IntSize { // Atoi is twice as fast
+			n, err := strconv.Atoi(text)
+			return N(n), err
+		}
 		if signed {
 			n, err := strconv.ParseInt(text, 10, bits)
 			return N(n), err

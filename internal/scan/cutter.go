@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,63 +14,70 @@ var (
 	errMidLine = errors.New("this is the rest of a line whose start was read earlier, when the file seemed complete")
 )
 
-// A cutter finds the records of a stream, a vector at a time.
+// A cutter finds the records of a stream.
 type cutter struct {
 	window
 	delimiter byte
 	keepBlank bool
 	midLine   bool
 	line      int64 // at the start of the window
-	spans     []span
 	bad       []Bad
 }
 
-// A span is a record without its line ending.
-type span struct {
-	from, to int32
-	line     int64
+// A record has no line ending. Its text is valid as long as the window's.
+type record struct {
+	text         string
+	line, offset int64
 }
 
-// cut consumes up to a vector of complete records, and returns their text and its offset in the
-// stream. It sets c.spans to those that are to be decoded.
-func (c *cutter) cut() (text string, offset int64) {
-	text, offset = c.text(), c.offset
-	spans, line, from := c.spans[:0], c.line, 0
-	for len(spans)+len(c.bad) < VectorRows {
-		n, lines := 0, int64(1)
-		if c.delimiter == 0 {
-			n = strings.IndexByte(text[from:], '\n') + 1
-		}
-		if n == 0 {
-			n = recordLen(text[from:], c.delimiter, c.ended())
-			lines = Lines(text[from:][:n])
-		}
+// cut consumes the next record that is to be decoded. It reports false if the window has no such
+// record whole, or has one that is too long.
+func (c *cutter) cut() (record, bool) {
+	for {
+		text := c.text()
+		n := recordLen(text, c.delimiter, c.ended())
 		if n == 0 || n > MaxRecord {
-			break
+			return record{}, false
 		}
-		record := TrimEnding(text[from:][:n])
-		if c.midLine {
+		r := record{TrimEnding(text[:n]), c.line, c.offset}
+		c.pass(n, Lines(text[:n]))
+		switch {
+		case c.midLine:
 			c.midLine = false
-			if record != "" {
-				c.reject(record, line, offset, errMidLine)
+			if r.text != "" {
+				c.reject(r, errMidLine)
 			}
-		} else if record != "" && record[0] > ' ' || c.keepBlank || strings.TrimSpace(record) != "" {
-			spans = append(spans, span{int32(from), int32(from + len(record)), line})
+		case r.text != "" && r.text[0] > ' ' || c.keepBlank || strings.TrimSpace(r.text) != "":
+			return r, true
 		}
-		from, line = from+n, line+lines
 	}
-	c.consume(from)
-	c.spans, c.line = spans, line
-	return text[:from], offset
+}
+
+// plainText is the text in which no line is too long.
+func (c *cutter) plainText() string {
+	return c.text()[:min(len(c.text()), MaxRecord)]
+}
+
+// wholeLines is the text without a last line that may still grow.
+func (c *cutter) wholeLines() string {
+	if c.ended() {
+		return c.text()
+	}
+	return c.text()[:strings.LastIndexAny(c.text(), "\r\n")+1]
+}
+
+func (c *cutter) pass(length int, lines int64) {
+	c.consume(length)
+	c.line += lines
 }
 
 // advance reads on, past a record that is too long if the window holds one. It reports false at the
 // end of the stream.
 func (c *cutter) advance() bool {
 	switch {
-	case len(c.buf) > MaxRecord:
-		c.reject(c.text()[:keptOfLong], c.line, c.offset, errTooLong)
-		c.line += 1 + int64(bytes.Count(c.buf[:MaxRecord], []byte{'\n'}))
+	case len(c.text()) > MaxRecord:
+		c.reject(record{c.text()[:keptOfLong], c.line, c.offset}, errTooLong)
+		c.line += 1 + int64(strings.Count(c.text()[:MaxRecord], "\n"))
 		c.midLine = false
 		c.consume(MaxRecord)
 		c.skipLine()
@@ -83,6 +89,6 @@ func (c *cutter) advance() bool {
 	return true
 }
 
-func (c *cutter) reject(record string, line, offset int64, err error) {
-	c.bad = append(c.bad, Bad{Line: line, Offset: offset, Raw: []byte(record), Err: err})
+func (c *cutter) reject(r record, err error) {
+	c.bad = append(c.bad, Bad{Line: r.line, Offset: r.offset, Raw: []byte(r.text), Err: err})
 }

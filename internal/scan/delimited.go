@@ -44,6 +44,15 @@ func DelimitedLen(text string, delimiter byte, ended bool) int {
 	return 0
 }
 
+// areLines reports whether the records of text are simply its lines.
+func areLines(text string) bool {
+	if strings.Contains(text, `"`) {
+		return false
+	}
+	returns := strings.Count(text, "\r")
+	return returns == 0 || returns == strings.Count(text, "\r\n")
+}
+
 // startsField reports whether only padding has come since the last field of a record ended.
 func startsField(before string, delimiter byte) bool {
 	before = trimRight(before)

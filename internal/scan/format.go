@@ -15,9 +15,10 @@ const MaxRecord = 32 << 20
 // A Decoder sets *row, which is zero, from one record. It serves one goroutine.
 type Decoder[T any] func(record string, row *T) error
 
-// A VectorDecoder is a quicker way for a Decoder's usual records. It sets rows, which are zero, from as
-// many records, and shares no memory between the two. If it reports false, the Decoder gets them all.
-type VectorDecoder[T any] func(records []string, rows []T) bool
+// A VectorDecoder is a quicker way for a Decoder's usual lines. It sets the first n of rows, which are
+// zero, from the n whole lines that take up length bytes at the start of text. The rows share no memory
+// with the text. It may stop anywhere, and leaves the other rows zero.
+type VectorDecoder[T any] func(text string, rows []T) (n, length int)
 
 var (
 	// ErrNoRow, from a Decoder, says that the record is layout and not data.

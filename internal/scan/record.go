@@ -104,7 +104,7 @@ func (s Spec[T]) header(w *window, final bool) (Body[T], error) {
 	}
 	for {
 		w.fill()
-		body, err := s.Header(w.lend(), final && w.ended() || len(w.buf) > MaxRecord)
+		body, err := s.Header(w.lend(), final && w.ended() || len(w.text()) > MaxRecord)
 		if !errors.Is(err, ErrMore) || w.ended() {
 			return body, err
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -34,13 +33,12 @@ func (s Spec[T]) Scan(r io.Reader, emit Emit[T]) error {
 	if err != nil {
 		return err
 	}
-	c := cutter{window: window{r: r}}
+	c := cutter{window: window{r: r}, line: 1}
 	body, err := s.header(&c.window, true)
 	if err != nil {
 		return err
 	}
-	c.line = 1 + Lines(c.text()[:body.Start])
-	c.consume(body.Start)
+	c.pass(body.Start, Lines(c.text()[:body.Start]))
 	return s.scanBody(c, body, emit)
 }
 
@@ -76,11 +74,10 @@ func Lines(text string) int64 {
 
 type scanner[T any] struct {
 	cutter
-	body    Body[T]
-	emit    Emit[T]
-	utf8    bool // refuse what is not UTF-8
-	records []string
-	rows    []T
+	body Body[T]
+	emit Emit[T]
+	utf8 bool // refuse what is not UTF-8
+	rows []T  // zero between vectors
 }
 
 func (s Spec[T]) scanBody(c cutter, body Body[T], emit Emit[T]) error {
@@ -98,70 +95,93 @@ func (s Spec[T]) scanBody(c cutter, body Body[T], emit Emit[T]) error {
 
 // decodeWindow emits the complete records in the window, up to one that is too long.
 func (s *scanner[T]) decodeWindow() error {
+	body, text := s.body, s.wholeLines()
+	if s.utf8 && !utf8.ValidString(text) { // one check of it all is cheaper than one a record
+		body.Decode, body.DecodeAll = body.Decode.onlyText(), nil
+	}
+	if len(s.rows) < VectorRows { // a small input needs no whole vector
+		if want := int(min(Lines(text)+1, VectorRows)); want > len(s.rows) {
+			s.rows = make([]T, min(max(want, 2*len(s.rows)), VectorRows))
+		}
+	}
+	plain := s.delimiter == 0 || areLines(text)
 	for {
-		text, offset := s.cut()
-		if text == "" && len(s.bad) == 0 {
-			return nil
-		}
-		s.rows = slices.Grow(s.rows[:0], len(s.spans))[:len(s.spans)]
-		suspect := s.utf8 && !utf8.ValidString(text) // one check of it all is cheaper than one a record
-		if suspect || !s.decodeAll(text) {
-			if err := s.decodeEach(text, offset, suspect); err != nil {
-				return err
-			}
-		}
-		if len(s.rows)+len(s.bad) == 0 {
-			continue
-		}
-		if err := s.emit(s.rows, s.bad); err != nil {
+		n, err := s.decodeVector(body, plain)
+		if err != nil || n+len(s.bad) == 0 {
 			return err
 		}
+		if err := s.emit(s.rows[:n], s.bad); err != nil {
+			return err
+		}
+		clear(s.rows[:n])
 		s.bad = s.bad[:0]
 	}
 }
 
-func (s *scanner[T]) decodeAll(text string) bool {
-	if s.body.DecodeAll == nil {
-		return false
+// decodeVector consumes up to a vector of records, and returns how many rows they made. If the records
+// are plain lines they take the quick ways, and the cutter takes only what those stop at.
+func (s *scanner[T]) decodeVector(body Body[T], plain bool) (n int, _ error) {
+	room := min(len(s.rows), VectorRows-len(s.bad))
+	if body.DecodeAll != nil && plain && !s.midLine {
+		var length int
+		n, length = body.DecodeAll(s.plainText(), s.rows[:room])
+		s.pass(length, int64(n))
 	}
-	s.records = s.records[:0]
-	for _, at := range s.spans {
-		s.records = append(s.records, text[at.from:at.to])
+	for n < room {
+		var err error
+		if plain && !s.midLine {
+			var lines, length int
+			if lines, length, err = body.Decode.plainLines(s.plainText(), s.rows[n:room]); lines > 0 {
+				s.lend()
+				s.pass(length, int64(lines))
+			}
+			if n += lines; n == room {
+				break
+			}
+		}
+		r, ok := s.cut()
+		if !ok {
+			break
+		}
+		s.lend()
+		if err == nil {
+			err = body.Decode(r.text, &s.rows[n])
+		}
+		if err == nil {
+			n++
+			continue
+		}
+		if fault.IsTransient(err) {
+			return 0, err
+		}
+		clear(s.rows[n : n+1])
+		if !errors.Is(err, ErrNoRow) {
+			s.reject(r, err)
+			room--
+		}
 	}
-	clear(s.rows)
-	return s.body.DecodeAll(s.records, s.rows)
+	return n, nil
 }
 
-func (s *scanner[T]) decodeEach(text string, offset int64, suspect bool) error {
-	s.lend()
-	clear(s.rows)
-	decode, kept := s.body.Decode, 0
-	if suspect {
-		decode = decode.onlyText()
-	}
-	for spans := s.spans; ; spans = spans[1:] {
-		n, err := decode.untilFailure(text, spans, s.rows[kept:])
-		kept, spans = kept+n, spans[n:]
-		if err == nil || fault.IsTransient(err) {
-			s.rows = s.rows[:kept]
-			return err
+// plainLines decodes the lines that start text, up to one that fails or may be blank, and returns the
+// number and length of those before it. Finding a line and decoding it in one loop lets the two overlap.
+func (d Decoder[T]) plainLines(text string, rows []T) (n, length int, err error) {
+	rest := text
+	for ; n < len(rows); n++ {
+		end := strings.IndexByte(rest, '\n')
+		if end < 0 || rest[0] <= ' ' {
+			break
 		}
-		clear(s.rows[kept : kept+1])
-		if at := spans[0]; !errors.Is(err, ErrNoRow) {
-			s.reject(text[at.from:at.to], at.line, offset+int64(at.from), err)
+		line := rest[:end]
+		if line[end-1] == '\r' {
+			line = line[:end-1]
 		}
-	}
-}
-
-// untilFailure decodes records, and returns how many came before the first that failed.
-func (d Decoder[T]) untilFailure(text string, spans []span, rows []T) (int, error) {
-	rows = rows[:len(spans)]
-	for i := range spans {
-		if err := d(text[spans[i].from:spans[i].to], &rows[i]); err != nil {
-			return i, err
+		if err = d(line, &rows[n]); err != nil {
+			break
 		}
+		rest = rest[end+1:]
 	}
-	return len(spans), nil
+	return n, len(text) - len(rest), err
 }
 
 func (d Decoder[T]) onlyText() Decoder[T] {

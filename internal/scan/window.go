@@ -37,19 +37,20 @@ func Text(r io.Reader) (io.Reader, error) {
 // lent is never reused, so that records can be ordinary strings that point into it.
 type window struct {
 	r      io.Reader
-	buf    []byte // the unconsumed bytes, with room for more after them
-	own    []byte // the buffer that buf lies in, unless it has been lent
+	buf    []byte // with room for more
+	start  int    // of the unconsumed bytes in buf
+	lent   bool   // buf must not be reused
 	size   int    // of the last buffer
-	offset int64  // of buf in the stream
+	offset int64  // of start in the stream
 	err    error  // why the stream stopped; io.EOF at its end
 }
 
 // text is valid until the next fill.
-func (w *window) text() string { return String(w.buf) }
+func (w *window) text() string { return String(w.buf[w.start:]) }
 
 // lend is text, but it and all that was consumed since the last fill stay valid for ever.
 func (w *window) lend() string {
-	w.own = nil
+	w.lent = true
 	return w.text()
 }
 
@@ -64,7 +65,7 @@ func (w *window) failure() error {
 }
 
 func (w *window) consume(n int) {
-	w.buf = w.buf[n:]
+	w.start += n
 	w.offset += int64(n)
 }
 
@@ -73,16 +74,17 @@ func (w *window) fill() {
 	for w.err == nil {
 		if len(w.buf) == cap(w.buf) {
 			w.size = min(max(4*w.size, firstBuffer), fullBuffer)
-			if want := max(w.size, 2*len(w.buf)); cap(w.own) < want {
-				w.own = alloc.Uncleared[byte](want)[:0]
+			rest := w.text()
+			if want := max(w.size, 2*len(rest)); w.lent || cap(w.buf) < want {
+				w.buf = alloc.Uncleared[byte](want)
 			}
-			w.buf = append(w.own, w.buf...)
+			w.buf, w.start, w.lent = append(w.buf[:0], rest...), 0, false
 		}
 		room := w.buf[len(w.buf):cap(w.buf)]
 		var n int
 		n, w.err = w.r.Read(room)
 		w.buf = w.buf[:len(w.buf)+n]
-		if bytes.IndexByte(room[:n], '\n') >= 0 || bytes.IndexByte(room[:n], '\r') >= 0 || len(w.buf) > MaxRecord {
+		if bytes.IndexByte(room[:n], '\n') >= 0 || bytes.IndexByte(room[:n], '\r') >= 0 || len(w.text()) > MaxRecord {
 			return
 		}
 	}
@@ -91,11 +93,11 @@ func (w *window) fill() {
 // skipLine consumes the rest of a line without holding it, and reports whether it found the newline.
 func (w *window) skipLine() bool {
 	for {
-		if i := bytes.IndexByte(w.buf, '\n'); i >= 0 {
+		if i := strings.IndexByte(w.text(), '\n'); i >= 0 {
 			w.consume(i + 1)
 			return true
 		}
-		w.consume(len(w.buf))
+		w.consume(len(w.text()))
 		if w.err != nil {
 			return false
 		}

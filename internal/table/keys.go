@@ -9,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/weirstream/weir/internal/alloc"
 	"github.com/weirstream/weir/internal/codec"
 )
 
@@ -200,7 +201,7 @@ func (x *index) unpackStrings(ids []ID, text []byte, first unsafe.Pointer, strid
 			continue
 		}
 		if len(text) < 16 {
-			text = make([]byte, 16*max(len(ids)-i, 64))
+			text = alloc.Uncleared[byte](16 * max(len(ids)-i, 64))
 		}
 		binary.LittleEndian.PutUint64(text, k.lo)
 		binary.LittleEndian.PutUint64(text[8:], k.hi)
