@@ -61,6 +61,7 @@ type dealt[T any] struct {
 	count  int
 	rows   [][]T     // by group
 	times  [][]int64 // by group
+	used   []int     // by group: how many rows the last block had
 	groups []int32   // scratch
 	runs   [][]T     // scratch
 }
@@ -69,7 +70,7 @@ func (in Input[T]) openWriter(t *plan.Task, node int, router Router[T], timed bo
 	edge, layout := plan.Edge{Node: node, Input: in.index}, t.Batch.Layouts[node]
 	w := &writer[T]{codec: in.codec, route: router(t, layout.Groups), layout: layout, timed: timed, pool: t.Blocks}
 	if w.dealt, _ = in.spare.Get().(*dealt[T]); w.dealt == nil || w.count > 0 || len(w.rows) != layout.Groups {
-		w.dealt = &dealt[T]{rows: make([][]T, layout.Groups), times: make([][]int64, layout.Groups)}
+		w.dealt = &dealt[T]{rows: make([][]T, layout.Groups), times: make([][]int64, layout.Groups), used: make([]int, layout.Groups)}
 	}
 	t.Defer(func() { in.spare.Put(w.dealt) })
 	if t.Shuffled[edge] == nil { // a task shares them with its feeds
@@ -151,11 +152,16 @@ func (w *writer[T]) index() (b block.Block, ends []int) {
 func (d *dealt[T]) reset(blockRows int) {
 	room := 0
 	for group, rows := range d.rows {
+		if len(rows) < d.used[group] { // each row that is left from an earlier block may pin a buffer of input
+			clear(rows[len(rows):d.used[group]])
+		}
+		d.used[group] = len(rows)
 		d.rows[group], d.times[group], room = rows[:0], d.times[group][:0], room+cap(rows)
 	}
 	if room > 4*max(blockRows, VectorRows) {
 		clear(d.rows)
 		clear(d.times)
+		clear(d.used)
 	}
 	d.count = 0
 }
