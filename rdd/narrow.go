@@ -47,18 +47,7 @@ func FlatMapInto[T, U any](r RDD[T], f func(dst []U, row T) []U) RDD[U] {
 
 // Filter keeps the rows for which keep is true.
 func Filter[T any](r RDD[T], keep func(T) bool) RDD[T] {
-	return RDD[T](flow.Apply(r.flow(), keeping(keep)))
-}
-
-func keeping[T any](keep func(T) bool) flow.Step[T, T] {
-	return func(dst, rows []T) ([]T, error) {
-		for _, row := range rows {
-			if keep(row) {
-				dst = append(dst, row)
-			}
-		}
-		return dst, nil
-	}
+	return RDD[T](flow.Filter(r.flow(), keep))
 }
 
 // KeyBy pairs each row with its key.
@@ -91,7 +80,7 @@ func Sample[T any](r RDD[T], fraction float64, seed uint64) RDD[T] {
 	}
 	return RDD[T](flow.Rowwise(r.flow(), func(t *plan.Task) flow.Step[T, T] {
 		random := rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, seed, t.Batch.ID, t.Root.ID, t.Partition))))
-		return keeping(func(T) bool { return random.Float64() < fraction })
+		return flow.Keeping(func(T) bool { return random.Float64() < fraction })
 	}))
 }
 
