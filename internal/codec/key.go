@@ -82,6 +82,18 @@ func (k *Key[K]) Append(dst []byte, key *K) []byte {
 	return dst
 }
 
+// AppendEach is Append for keys that lie stride bytes apart. It sets where in the result each one ends.
+func (k *Key[K]) AppendEach(dst []byte, ends []int, first unsafe.Pointer, stride uintptr) []byte {
+	if k.kind != KeyString && !k.marshals {
+		return k.plan.appendEachPlain(dst, ends, first, stride)
+	}
+	for i := range ends {
+		dst = k.Append(dst, (*K)(unsafe.Add(first, uintptr(i)*stride)))
+		ends[i] = len(dst)
+	}
+	return dst
+}
+
 // Decode sets *key from src, which Append made. Strings may be views of src.
 // It panics if an UnmarshalBinary fails.
 func (k *Key[K]) Decode(src string, key *K) {

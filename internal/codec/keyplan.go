@@ -61,28 +61,37 @@ func (plan keyPlan) decode(src string, key unsafe.Pointer) error {
 
 // appendPlain is append for a plan with no marshalers.
 func (plan keyPlan) appendPlain(dst []byte, key unsafe.Pointer) []byte {
-	for i := range plan {
-		step := &plan[i]
-		p := unsafe.Add(key, step.offset)
-		if step.varint {
-			dst = binary.AppendVarint(dst, int64(loadWord(step.id, p)))
-			continue
+	var end [1]int
+	return plan.appendEachPlain(dst, end[:], key, 0)
+}
+
+func (plan keyPlan) appendEachPlain(dst []byte, ends []int, first unsafe.Pointer, stride uintptr) []byte {
+	for row := range ends {
+		key := unsafe.Add(first, uintptr(row)*stride)
+		for i := range plan {
+			step := &plan[i]
+			p := unsafe.Add(key, step.offset)
+			switch {
+			case step.varint && step.id == arrow.INT64: // the usual part, without a call
+				dst = binary.AppendVarint(dst, *(*int64)(p))
+			case step.varint:
+				dst = binary.AppendVarint(dst, int64(loadWord(step.id, p)))
+			case step.id == arrow.STRING:
+				s := *(*string)(p)
+				dst = append(binary.AppendUvarint(dst, uint64(len(s))), s...)
+			case step.id == arrow.BOOL:
+				dst = append(dst, *(*byte)(p))
+			case step.id == arrow.FIXED_SIZE_BINARY:
+				dst = append(dst, unsafe.Slice((*byte)(p), step.width)...)
+			case step.id == arrow.TIMESTAMP:
+				t := (*time.Time)(p)
+				dst = binary.LittleEndian.AppendUint64(dst, uint64(t.Unix()))
+				dst = binary.LittleEndian.AppendUint32(dst, uint32(t.Nanosecond()))
+			default:
+				dst = binary.LittleEndian.AppendUint64(dst, loadWord(step.id, p))
+			}
 		}
-		switch step.id {
-		case arrow.STRING:
-			s := *(*string)(p)
-			dst = append(binary.AppendUvarint(dst, uint64(len(s))), s...)
-		case arrow.BOOL:
-			dst = append(dst, *(*byte)(p))
-		case arrow.FIXED_SIZE_BINARY:
-			dst = append(dst, unsafe.Slice((*byte)(p), step.width)...)
-		case arrow.TIMESTAMP:
-			t := (*time.Time)(p)
-			dst = binary.LittleEndian.AppendUint64(dst, uint64(t.Unix()))
-			dst = binary.LittleEndian.AppendUint32(dst, uint32(t.Nanosecond()))
-		default:
-			dst = binary.LittleEndian.AppendUint64(dst, loadWord(step.id, p))
-		}
+		ends[row] = len(dst)
 	}
 	return dst
 }

@@ -42,7 +42,10 @@ func (m *Map[K, V]) Len() int {
 }
 
 func (m *Map[K, V]) find(key K) table.ID {
-	return m.table.Find(m.need(m.access.packer.PackOne(key)))[0]
+	if m.pages != nil {
+		m.need(m.access.packer.PackOne(key))
+	}
+	return table.FindOne(&m.table, m.access.packer, key)
 }
 
 // Get returns the value of key, for reading only, or nil.

@@ -1,40 +1,24 @@
 package stateful
 
 import (
-	"encoding/binary"
 	"time"
 
 	"github.com/weirstream/weir/internal/flow"
 	"github.com/weirstream/weir/internal/plan"
 )
 
-// An index is a signed number in seven bytes, so that with a key of eight it still lies inside a
-// table's entry. That is enough for every microsecond of event time.
-type index [7]byte
-
-func indexOf(n int64) index {
-	var bytes [8]byte
-	binary.LittleEndian.PutUint64(bytes[:], uint64(n))
-	return index(bytes[:7])
-}
-
-func (i index) number() int64 {
-	low, high := binary.LittleEndian.Uint32(i[:]), binary.LittleEndian.Uint32(i[3:])
-	return int64(int32(high))<<24 | int64(low)
-}
-
 // A paneKey names one of a key's numbered entries, such as a slice of its time.
 type paneKey[K comparable] struct {
 	Key  K
-	Pane index
+	Pane int64
 }
 
-// A grid cuts time into numbered panes. It remembers the last pane found, from..to, and the one after it,
-// as the next row is usually in the same.
+// A grid cuts time into numbered panes. It remembers the last pane found, from..to, as the next row is
+// usually in the same.
 type grid struct {
 	width, offset int64
 	from, to      int64
-	last, next    index
+	last          int64
 }
 
 func newGrid(width, offset time.Duration) grid {
@@ -44,9 +28,9 @@ func newGrid(width, offset time.Duration) grid {
 // floor returns the start of the pane that t is in.
 func (g *grid) floor(t int64) int64 { return plan.Floor(t-g.offset, time.Duration(g.width)) + g.offset }
 
-func (g *grid) start(pane index) int64 { return pane.number()*g.width + g.offset }
+func (g *grid) start(pane int64) int64 { return pane*g.width + g.offset }
 
-func (g *grid) find(t int64) index {
+func (g *grid) find(t int64) int64 {
 	if t < g.from || t >= g.to {
 		g.enter(t)
 	}
@@ -55,8 +39,7 @@ func (g *grid) find(t int64) index {
 
 func (g *grid) enter(t int64) {
 	g.from = g.floor(t)
-	number := (g.from - g.offset) / g.width
-	g.to, g.last, g.next = g.from+g.width, indexOf(number), indexOf(number+1)
+	g.to, g.last = g.from+g.width, (g.from-g.offset)/g.width
 }
 
 // shufflePanes is the map side of a window: it folds the rows that are on time by key and pane, and

@@ -84,7 +84,7 @@ func findChains[K comparable, V, W any](s *rowStore[K, V], rows []flow.Pair[K, W
 	for i := range rows {
 		s.keys[each*i].Key, s.keys[each*i].Pane = rows[i].Key, s.panes.find(times[i]-before)
 		if each == 2 {
-			s.keys[2*i+1].Key, s.keys[2*i+1].Pane = rows[i].Key, s.panes.next
+			s.keys[2*i+1].Key, s.keys[2*i+1].Pane = rows[i].Key, s.panes.last+1
 		}
 	}
 	return s.chains.FindKeys(s.keys), each

@@ -77,7 +77,7 @@ func (s *slider[K, A]) push(panes []flow.Pair[paneKey[K], A], end int64) {
 		} else {
 			c.Back = s.merged(c.Back, panes[i].Value)
 		}
-		s.slots[i] = paneKey[K]{s.keys[i], indexOf(c.Tail)}
+		s.slots[i] = paneKey[K]{s.keys[i], c.Tail}
 		c.Tail++
 		s.cursors.Schedule(id, c.End)
 	}
@@ -138,7 +138,7 @@ func (s *slider[K, A]) flip(key K, c *cursor[A]) (newer table.ID) {
 }
 
 func (s *slider[K, A]) find(key K, n int64) table.ID {
-	return s.queues.Find(paneKey[K]{key, indexOf(n)})
+	return s.queues.Find(paneKey[K]{key, n})
 }
 
 // merged merges two values and changes neither.

@@ -64,6 +64,13 @@ func (x *index) find(ks *Keys) []ID {
 	return ks.ids
 }
 
+func (x *index) findWord(word uint64) (id ID) {
+	if x.slots != nil {
+		id, _, _ = x.probe(key{word, wordTag}, nil)
+	}
+	return id
+}
+
 func (x *index) insert(ks *Keys) []ID {
 	if x.slots == nil {
 		x.reserve(min(len(ks.packed), 16))

@@ -19,6 +19,7 @@ type key struct{ lo, hi uint64 }
 
 const (
 	maxInline = 15
+	wordTag   = 8 << 56
 	longTag   = 0xFF << 56
 	vacantTag = 0xFE << 56 // an entry that holds no key
 )
@@ -92,12 +93,29 @@ func (ks *Keys) packStrings(first unsafe.Pointer, stride uintptr) {
 			ks.packAny(i, s)
 			continue
 		}
-		words, mask := (*[16]byte)(data), inlineMasks[len(s)&maxInline]
-		ks.packed[i] = key{
-			binary.LittleEndian.Uint64(words[:]) & mask.lo,
-			binary.LittleEndian.Uint64(words[8:])&mask.hi | uint64(len(s))<<56,
-		}
+		words := (*[16]byte)(data)
+		ks.packed[i] = inline(binary.LittleEndian.Uint64(words[:]), binary.LittleEndian.Uint64(words[8:]), len(s))
 	}
+}
+
+// packEncoded packs keys that lie end to end in a buffer with 16 bytes to spare.
+func (ks *Keys) packEncoded(encoded []byte, ends []int) {
+	start := 0
+	for i, end := range ends {
+		if end-start > maxInline {
+			ks.packAny(i, view(encoded[start:end]))
+		} else {
+			words := encoded[start : start+16]
+			ks.packed[i] = inline(binary.LittleEndian.Uint64(words), binary.LittleEndian.Uint64(words[8:]), end-start)
+		}
+		start = end
+	}
+}
+
+// inline makes a key of the first n bytes of two words.
+func inline(lo, hi uint64, n int) key {
+	mask := inlineMasks[n&maxInline]
+	return key{lo & mask.lo, hi&mask.hi | uint64(n)<<56}
 }
 
 func (ks *Keys) packAny(i int, s string) {
@@ -116,7 +134,8 @@ type Packer[K comparable] struct {
 	kind    codec.KeyKind
 	keys    Keys
 	encoded []byte   // reused by each Pack
-	views   []string // of encoded
+	ends    []int    // in encoded
+	views   []string // of unpacked encodings
 	text    []byte   // fresh memory for unpacked strings
 	one     [1]K
 }
@@ -158,16 +177,12 @@ func (p *Packer[K]) pack(first unsafe.Pointer, stride uintptr, n int) *Keys {
 		p.keys.packStrings(first, stride)
 	case codec.KeyWord:
 		for i := range p.keys.packed {
-			p.keys.packed[i] = key{*(*uint64)(unsafe.Add(first, uintptr(i)*stride)), 8 << 56}
+			p.keys.packed[i] = key{*(*uint64)(unsafe.Add(first, uintptr(i)*stride)), wordTag}
 		}
 	default:
-		p.encoded, p.views = p.encoded[:0], slices.Grow(p.views[:0], n)
-		for i := range n {
-			start := len(p.encoded)
-			p.encoded = p.codec.Append(p.encoded, (*K)(unsafe.Add(first, uintptr(i)*stride)))
-			p.views = append(p.views, view(p.encoded[start:]))
-		}
-		p.keys.packStrings(unsafe.Pointer(unsafe.SliceData(p.views)), unsafe.Sizeof(""))
+		p.ends = slices.Grow(p.ends[:0], n)[:n]
+		p.encoded = slices.Grow(p.codec.AppendEach(p.encoded[:0], p.ends, first, stride), 16)
+		p.keys.packEncoded(p.encoded, p.ends)
 	}
 	return &p.keys
 }

@@ -13,6 +13,8 @@ import (
 	"iter"
 	"slices"
 	"unsafe"
+
+	"github.com/weirstream/weir/internal/codec"
 )
 
 // An ID names an entry for as long as its key is in the table. IDs are small and start at 1.
@@ -83,6 +85,14 @@ func (t *Table[V]) Vectors() iter.Seq[[]ID] { return t.index.vectors() }
 
 // Find returns the ID of each key, or Missing. The result is valid until ks is next used.
 func (t *Table[V]) Find(ks *Keys) []ID { return t.index.find(ks) }
+
+// FindOne is Find for a single key.
+func FindOne[K comparable, V any](t *Table[V], p *Packer[K], k K) ID {
+	if p.kind == codec.KeyWord {
+		return t.index.findWord(*(*uint64)(unsafe.Pointer(&k)))
+	}
+	return t.Find(p.PackOne(k))[0]
+}
 
 // Insert is Find, but adds the missing keys with zero values. For the row that added a key the
 // result is negative: -id.
