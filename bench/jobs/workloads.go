@@ -68,8 +68,8 @@ func hyracks(job *dstream.Job, cfg config) {
 func bigstate(job *dstream.Job, cfg config) {
 	payments := input(job, cfg, formats.StringFunc(func(line string) (dstream.Pair[string, int64], error) {
 		user, text, _ := strings.Cut(line, ",")
-		amount, err := strconv.ParseInt(text, 10, 64)
-		return dstream.KV(user, amount), err
+		amount, err := strconv.Atoi(text)
+		return dstream.KV(user, int64(amount)), err
 	}))
 	dstream.RunningReduceByKey(payments, dstream.Sum).WriteTo(sample(cfg.Result, endingIn("000")))
 }
