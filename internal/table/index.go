@@ -21,6 +21,8 @@ type index struct {
 	// never overwritten.
 	arena   []byte
 	garbage int // bytes in arena of deleted keys
+	// Until keys is owned, as it is from the first removal on, short unpacked keys point into it.
+	owned bool
 }
 
 func (x *index) all() iter.Seq[ID] {
@@ -202,7 +204,15 @@ func (x *index) deleteAll(ids []ID) {
 	x.rehash()
 }
 
+// own lets keys be overwritten, by leaving their memory to the unpacked keys that point into it.
+func (x *index) own() {
+	if !x.owned {
+		x.keys, x.owned = append(makeLarge[key](0, cap(x.keys)), x.keys...), true
+	}
+}
+
 func (x *index) vacate(id ID) {
+	x.own()
 	k := x.keys[id]
 	x.keys[id], x.free = key{hi: vacantTag}, append(x.free, id)
 	if k.isLong() {

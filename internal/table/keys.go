@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/cpu"
 
 	"github.com/weirstream/weir/internal/alloc"
 	"github.com/weirstream/weir/internal/codec"
@@ -205,14 +206,18 @@ func (p *Packer[K]) unpack(x *index, ids []ID, first unsafe.Pointer, stride uint
 	}
 }
 
-// unpackStrings sets strings that lie stride bytes apart. It takes the bytes of short ones from the
-// front of text, and returns what is left of that.
+// unpackStrings sets strings that lie stride bytes apart. If it must copy short ones, it takes their bytes
+// from the front of text, and returns what is left of that.
 func (x *index) unpackStrings(ids []ID, text []byte, first unsafe.Pointer, stride uintptr) []byte {
-	keys := x.keys
+	keys, lend := x.keys, !x.owned && !cpu.IsBigEndian
 	for i, id := range ids {
 		k, dst := keys[id], (*string)(unsafe.Add(first, uintptr(i)*stride))
 		if k.isLong() {
 			*dst = longBytes(k, x.arena)
+			continue
+		}
+		if lend {
+			*dst = unsafe.String((*byte)(unsafe.Pointer(&keys[id])), k.hi>>56)
 			continue
 		}
 		if len(text) < 16 {

@@ -154,6 +154,9 @@ func touch(memory unsafe.Pointer, size int) (sum byte) {
 	return sum
 }
 
+// CopyKeysOut makes the keys that are read from now on copies, which do not keep the table's memory alive.
+func (t *Table[V]) CopyKeysOut() { t.index.own() }
+
 // Delete removes an entry. A later Insert may reuse its ID.
 func (t *Table[V]) Delete(id ID) {
 	t.index.delete(id)
@@ -177,7 +180,9 @@ func (t *Table[V]) Clear() {
 		*t = Table[V]{}
 		return
 	}
+	x.keys = x.keys[:1]
+	x.own()
 	clear(x.slots)
 	clear(t.values)
-	*t = Table[V]{index{slots: x.slots, keys: x.keys[:1]}, t.values[:1]}
+	*t = Table[V]{index{slots: x.slots, keys: x.keys, owned: true}, t.values[:1]}
 }
