@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -65,6 +66,7 @@ type meter struct {
 	work    []Work // by node
 	current *Node
 	entered time.Time
+	yielded time.Time // when other goroutines last had a turn
 }
 
 type flush struct {
@@ -89,7 +91,7 @@ func (t *Task) OnDriver() bool { return t != nil && t.Executor == Home }
 // Run runs a stage to its end. An error or panic is returned as an [*Error] that names the operator.
 func (t *Task) Run() error {
 	t.inlets, t.Shuffled = map[Edge]any{}, map[Edge][][]block.Block{}
-	t.meter = &meter{make([]Work, len(t.Graph.Nodes)), t.Root, time.Now()}
+	t.meter = &meter{work: make([]Work, len(t.Graph.Nodes)), current: t.Root, entered: time.Now()}
 	if err := t.run(); err != nil {
 		return err
 	}
@@ -154,8 +156,17 @@ func (t *Task) Enter(n *Node) (outer *Node) {
 	return outer
 }
 
-// Yield lets a task that was started early wait for a slot, and charges the wait to no node.
+// turn is how long a task keeps its processor. Go would leave it 10 ms, for which the collector's marking
+// would wait, while every write of a pointer costs several times as much.
+const turn = time.Millisecond
+
+// Yield lets other goroutines run now and then. It also lets a task that was started early wait for a
+// slot, and charges that wait to no node.
 func (t *Task) Yield() {
+	if t.entered.Sub(t.yielded) > turn {
+		t.yielded = t.entered
+		runtime.Gosched()
+	}
 	if t.GiveWay != nil {
 		t.entered = t.entered.Add(t.GiveWay())
 	}
