@@ -71,7 +71,9 @@ func bigstate(job *dstream.Job, cfg config) {
 		amount, err := strconv.Atoi(text)
 		return dstream.KV(user, int64(amount)), err
 	}))
-	dstream.RunningReduceByKey(payments, dstream.Sum).WriteTo(sample(cfg.Result, endingIn("000")))
+	dstream.RunningReduceByKey(payments, dstream.Sum).WriteTo(sample(cfg.Result, func(user string) (string, bool) {
+		return user, strings.HasSuffix(user, "000")
+	}))
 }
 
 func endingIn(suffix string) func(string) (string, bool) {
