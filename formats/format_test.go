@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"testing"
@@ -78,6 +79,38 @@ func TestRowsComeInVectorsAndStayValid(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.Equal(t, want, got)
+}
+
+func TestEachRecordIsDecodedOnceAndKeepsItsPlace(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var text strings.Builder
+	var wantCalls, wantRows, wantBad []string
+	for line := 1; line <= 60_000; line++ { // several buffers
+		record := fmt.Sprint([]string{"good", "good", "good", " indented", "bad"}[random.IntN(5)], line)
+		switch {
+		case random.IntN(10) == 0:
+			record = strings.Repeat(" ", random.IntN(2))
+		case strings.HasPrefix(record, "bad"):
+			wantCalls, wantBad = append(wantCalls, record), append(wantBad, fmt.Sprint(line, text.Len(), record))
+		default:
+			wantCalls, wantRows = append(wantCalls, record), append(wantRows, record)
+		}
+		text.WriteString(record + []string{"\n", "\r\n"}[random.IntN(2)])
+	}
+	var calls, gotBad []string
+	rows, bad, err := scanAll(formats.StringFunc(func(record string) (string, error) {
+		if calls = append(calls, record); strings.HasPrefix(record, "bad") {
+			return record, errors.New("refused")
+		}
+		return record, nil
+	}), strings.NewReader(text.String()))
+	require.NoError(t, err)
+	for _, b := range bad {
+		gotBad = append(gotBad, fmt.Sprint(b.Line, b.Offset, string(b.Raw)))
+	}
+	require.Equal(t, wantCalls, calls)
+	require.Equal(t, wantRows, rows)
+	require.Equal(t, wantBad, gotBad)
 }
 
 func TestASlowStreamAddsNoLatency(t *testing.T) {

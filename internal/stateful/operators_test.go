@@ -25,6 +25,18 @@ func TestDeduplicationComparesARowWithEveryOneKept(t *testing.T) {
 	require.Equal(t, []time.Duration{100, 111, 0, 50, 25}, kept)
 }
 
+func TestFilteredRowsKeepTheirEventTimes(t *testing.T) {
+	b := start(t, dstream.MaxDelay(time.Hour), func(s pairs) dstream.DStream[point] {
+		return withTimes(dstream.Filter(s, func(p pair) bool { return p.Key == "kept" }))
+	})
+	b.feed(event{"other", 1, 10}, event{"kept", 2, 20}, event{"other", 3, 30}, event{"kept", 4, 40})
+	var times []time.Duration
+	for _, p := range b.out.Rows() {
+		times = append(times, p.At/time.Second)
+	}
+	require.Equal(t, []time.Duration{20, 40}, times)
+}
+
 func TestARunningJoinPairsRowsWithinTheirTTL(t *testing.T) {
 	for ttl, want := range map[time.Duration][]int64{2 * time.Second: {103, 104}, dstream.Forever: {103, 104, 105}} {
 		b := startTwo(t, strict, func(s, other pairs) dstream.DStream[int64] {
