@@ -7,6 +7,7 @@ package main
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
@@ -21,6 +22,7 @@ type config struct {
 	Keys   int64         `help:"distinct keys among them" default:"100000"`
 	Window time.Duration `help:"length of windows; a second of event time has 100,000 rows" default:"10s"`
 	Folder string        `help:"where the cases of files write and read"`
+	Expect bool          `help:"only print the total that the case should end with, if that is known"`
 }
 
 // A sweep is a job under construction.
@@ -31,12 +33,12 @@ type sweep struct {
 
 // generate gives each row a scattered key and its index.
 func generate[T any](s sweep, name string, row func(key, index int64) T) dstream.DStream[T] {
-	salt := uint64(len(name)) << 40
-	return dstream.Read(s.Job, receivers.Generate(name, func(i int64) T {
-		scattered := (uint64(i) + salt) * 0x9e3779b97f4a7c15
-		scattered = (scattered ^ scattered>>32) * 0xbf58476d1ce4e5b9
-		return row(int64(scattered>>1)%s.Keys, i)
-	}, receivers.Limit(s.Rows)))
+	return dstream.Read(s.Job, receivers.Generate(name, func(i int64) T { return row(scatter(name, i)%s.Keys, i) }, receivers.Limit(s.Rows)))
+}
+
+func scatter(stream string, index int64) int64 {
+	scattered := (uint64(index) + uint64(len(stream))<<40) * 0x9e3779b97f4a7c15
+	return int64((scattered ^ scattered>>32) * 0xbf58476d1ce4e5b9 >> 1)
 }
 
 // count prints how many rows a stream has given.
@@ -56,6 +58,12 @@ func main() {
 		build, ok := cases[cfg.Case]
 		if !ok {
 			return fmt.Errorf("--case is one of %v", slices.Sorted(maps.Keys(cases)))
+		}
+		if cfg.Expect {
+			if total, known := expected(cfg); known {
+				fmt.Println(pair{Value: total})
+			}
+			os.Exit(0)
 		}
 		build(sweep{job, cfg})
 		return nil

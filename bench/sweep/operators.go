@@ -23,8 +23,14 @@ func (s sweep) others() dstream.DStream[pair] {
 	return generate(s, "others", func(_, i int64) pair { return pair{Key: i, Value: i} })
 }
 
+// slide is that of the sliding windows.
+const slide = 5 * time.Second
+
+// eventTime is that of a pair, from 1970.
+func eventTime(index int64) time.Duration { return time.Duration(index) * 10 * time.Microsecond }
+
 func timed(rows dstream.DStream[pair]) dstream.DStream[pair] {
-	return dstream.WithEventTime(rows, dstream.MaxDelay(time.Second), func(p pair) time.Time { return time.UnixMicro(10 * p.Value) })
+	return dstream.WithEventTime(rows, dstream.MaxDelay(time.Second), func(p pair) time.Time { return time.Unix(0, int64(eventTime(p.Value))) })
 }
 
 func transform(s sweep, f func(rdd.RDD[pair]) rdd.RDD[pair]) { count(dstream.Transform(s.pairs(), f)) }
@@ -94,7 +100,7 @@ var operators = map[string]func(sweep){
 	},
 
 	"Tumbling": func(s sweep) { perWindow(s, dstream.Tumbling(s.Window)) },
-	"Sliding":  func(s sweep) { perWindow(s, dstream.Sliding(s.Window, 5*time.Second)) },
+	"Sliding":  func(s sweep) { perWindow(s, dstream.Sliding(s.Window, slide)) },
 	"Sessions": func(s sweep) { perWindow(s, dstream.Sessions(s.Window/10)) },
 	"TopPerWindow": func(s sweep) {
 		count(dstream.TopPerWindow(timed(s.pairs()), dstream.Tumbling(s.Window), 3, cmp.Compare[int64]))
