@@ -37,6 +37,7 @@ func running[K comparable, V any](partial flow.Of[Pair[K, V]], fold flow.Fold[Pa
 		}
 		return func(g *flow.Group) error {
 			m = totals.In(g)
+			m.LendKeys()
 			err := input.Each(g, add)
 			for ids := range m.ChangedVectors() {
 				out.Rows = m.AppendRows(out.Rows, ids)

@@ -86,6 +86,13 @@ func (m *Map[K, V]) ReserveLikeNeighbour(rows int) {
 	}
 }
 
+// LendKeys is [table.Table.LendKeys], unless the map is on disk and its table lasts only for the batch.
+func (m *Map[K, V]) LendKeys() {
+	if m.pages == nil {
+		m.table.LendKeys()
+	}
+}
+
 // Delete removes key and its timer, if it is there.
 func (m *Map[K, V]) Delete(key K) {
 	if id := m.find(key); id != table.Missing {

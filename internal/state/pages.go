@@ -157,7 +157,6 @@ func (a *typedAccess[K, V]) evict(g *Group) error {
 	}
 	a.byPage = byPage
 	*m = (Map[K, V]{def: m.def, pages: p, numbering: m.numbering})
-	m.table.CopyKeysOut() // it lasts only until the group is evicted again
 	if m.numbering != nil {
 		*m.numbering = numbering{}
 	}

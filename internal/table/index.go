@@ -20,9 +20,8 @@ type index struct {
 	// arena holds long keys, each after its length. Unpacked keys point into it, so its bytes are
 	// never overwritten.
 	arena   []byte
-	garbage int // bytes in arena of deleted keys
-	// Until keys is owned, as it is from the first removal on, short unpacked keys point into it.
-	owned bool
+	garbage int  // bytes in arena of deleted keys
+	lends   bool // short unpacked keys point into keys
 }
 
 func (x *index) all() iter.Seq[ID] {
@@ -206,8 +205,8 @@ func (x *index) deleteAll(ids []ID) {
 
 // own lets keys be overwritten, by leaving their memory to the unpacked keys that point into it.
 func (x *index) own() {
-	if !x.owned {
-		x.keys, x.owned = append(makeLarge[key](0, cap(x.keys)), x.keys...), true
+	if x.lends {
+		x.keys, x.lends = append(makeLarge[key](0, cap(x.keys)), x.keys...), false
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"unsafe"
 
 	"github.com/zeebo/xxh3"
-	"golang.org/x/sys/cpu"
 
 	"github.com/weirstream/weir/internal/alloc"
 	"github.com/weirstream/weir/internal/codec"
@@ -209,7 +208,7 @@ func (p *Packer[K]) unpack(x *index, ids []ID, first unsafe.Pointer, stride uint
 // unpackStrings sets strings that lie stride bytes apart. If it must copy short ones, it takes their bytes
 // from the front of text, and returns what is left of that.
 func (x *index) unpackStrings(ids []ID, text []byte, first unsafe.Pointer, stride uintptr) []byte {
-	keys, lend := x.keys, !x.owned && !cpu.IsBigEndian
+	keys, lend := x.keys, x.lends
 	for i, id := range ids {
 		k, dst := keys[id], (*string)(unsafe.Add(first, uintptr(i)*stride))
 		if k.isLong() {

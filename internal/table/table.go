@@ -14,6 +14,8 @@ import (
 	"slices"
 	"unsafe"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/weirstream/weir/internal/codec"
 )
 
@@ -154,8 +156,9 @@ func touch(memory unsafe.Pointer, size int) (sum byte) {
 	return sum
 }
 
-// CopyKeysOut makes the keys that are read from now on copies, which do not keep the table's memory alive.
-func (t *Table[V]) CopyKeysOut() { t.index.own() }
+// LendKeys makes the keys that are read point into the table, and not be copies, until it next removes
+// one. Any of them keeps the memory of all alive, so this is for a table that lasts and only grows.
+func (t *Table[V]) LendKeys() { t.index.lends = !cpu.IsBigEndian }
 
 // Delete removes an entry. A later Insert may reuse its ID.
 func (t *Table[V]) Delete(id ID) {
@@ -180,9 +183,8 @@ func (t *Table[V]) Clear() {
 		*t = Table[V]{}
 		return
 	}
-	x.keys = x.keys[:1]
 	x.own()
 	clear(x.slots)
 	clear(t.values)
-	*t = Table[V]{index{slots: x.slots, keys: x.keys, owned: true}, t.values[:1]}
+	*t = Table[V]{index{slots: x.slots, keys: x.keys[:1]}, t.values[:1]}
 }

@@ -112,8 +112,7 @@ func TestUnpackedKeysOutliveTheirEntries(t *testing.T) {
 	require.Equal(t, want, kept)
 }
 
-// Checkpoints store state by key group, so these may never change.
-func TestKeysThatPointIntoATableSurviveItsFirstRemoval(t *testing.T) {
+func TestLentKeysSurviveARemoval(t *testing.T) {
 	for name, remove := range map[string]func(*Table[int]){
 		"Delete":    func(table *Table[int]) { table.Delete(1) },
 		"DeleteAll": func(table *Table[int]) { table.DeleteAll([]ID{1, 2}) },
@@ -122,6 +121,7 @@ func TestKeysThatPointIntoATableSurviveItsFirstRemoval(t *testing.T) {
 		var table Table[int]
 		p := packerOf[string](t)
 		table.Insert(p.Pack([]string{"a", "fifteen letters"}))
+		table.LendKeys()
 		rows := AppendRows(nil, &table, p, []ID{1, 2})
 		remove(&table)
 		table.Insert(p.Pack([]string{"x", "y"}))
@@ -129,6 +129,7 @@ func TestKeysThatPointIntoATableSurviveItsFirstRemoval(t *testing.T) {
 	}
 }
 
+// Checkpoints store state by key group, so these may never change.
 func TestKeyGroupsAreFixedForEver(t *testing.T) {
 	groups := make([]int32, 4)
 	packerOf[string](t).Pack([]string{"", "a", "fifteen bytes..", "more than fifteen bytes"}).Groups(groups, 1<<15)
