@@ -95,6 +95,9 @@ func (s Spec[T]) scanBody(c cutter, body Body[T], emit Emit[T]) error {
 
 // decodeWindow emits the complete records in the window, up to one that is too long.
 func (s *scanner[T]) decodeWindow() error {
+	if len(s.bad) == 0 && recordLen(s.text(), s.delimiter, s.ended()) == 0 {
+		return nil // or a record of many lines would be validated again with each read
+	}
 	body, text := s.body, s.wholeLines()
 	if s.utf8 && !utf8.ValidString(text) { // one check of it all is cheaper than one a record
 		body.Decode, body.DecodeAll = body.Decode.onlyText(), nil
@@ -122,6 +125,9 @@ func (s *scanner[T]) decodeWindow() error {
 // are plain lines they take the quick ways, and the cutter takes only what those stop at.
 func (s *scanner[T]) decodeVector(body Body[T], plain bool) (n int, _ error) {
 	room := min(len(s.rows), VectorRows-len(s.bad))
+	if s.midLine { // the rest of that line may be a bad record
+		room = min(room, VectorRows-1)
+	}
 	if body.DecodeAll != nil && plain && !s.midLine {
 		var length int
 		n, length = body.DecodeAll(s.plainText(), s.rows[:room])
