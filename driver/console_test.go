@@ -39,6 +39,55 @@ func TestOverloadIsExplainedAndItsEndForeseen(t *testing.T) {
 	})
 }
 
+func TestOverloadIsExplainedWithAHeadStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// A batch is one task of a second, so only a head start can use the second slot. Even that is half too few.
+		w := watch(t, map[string]string{"batch.max_bytes": "1MB"}, func(job *dstream.Job) {
+			toNowhere(costly(scripted{arrived: perSecond(4000), rowBytes: 1000}.read(job), 0, time.Millisecond))
+		})
+		time.Sleep(5100 * time.Millisecond)
+		before := w.look().Totals.Rows
+		for range 80 {
+			time.Sleep(250 * time.Millisecond)
+			v := w.look().Verdict
+			require.Equal(t, api.Behind, v.Health, v.Text)
+			require.Regexp(t, `^Falling behind, with [\d,]+ rows unread in script: work `, v.Text)
+		}
+		require.Greater(t, w.look().Totals.Rows-before, int64(25_000), "one slot does 20,000 rows in that time")
+	})
+}
+
+func TestAHeadStartDoesNotCountTowardsAStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The sixth batch takes 8s. A task of the seventh begins meanwhile, and takes 20s.
+		var begun atomic.Int64
+		w := watch(t, draining(nil), func(job *dstream.Job) {
+			toNowhere(dstream.Map(backlog(job), func(i int64) int64 {
+				switch i {
+				case 5 * batchRows:
+					time.Sleep(8 * time.Second)
+				case 6 * batchRows:
+					begun.Add(1)
+					time.Sleep(20 * time.Second)
+				}
+				return i
+			}))
+		})
+		time.Sleep(time.Second)
+		require.EqualValues(t, 1, begun.Load(), "the task starts early")
+
+		time.Sleep(16 * time.Second)
+		s := w.look()
+		require.NotContains(t, s.Verdict.Text, "Stalled")
+		require.Equal(t, 9*time.Second, s.Running)
+
+		time.Sleep(2 * time.Second)
+		require.Contains(t, w.look().Verdict.Text, "Stalled: the present batch has been running for 11s")
+		require.NoError(t, w.Wait())
+		require.EqualValues(t, 1, begun.Load(), "the task is adopted")
+	})
+}
+
 func TestHotKeyIsDiagnosedAsSkew(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := watch(t, nil, func(job *dstream.Job) {

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -116,6 +117,48 @@ func TestAnEarlyTaskThatHoldsWhatOthersNeedIsGivenUp(t *testing.T) {
 		require.EqualValues(t, sumOfBacklog, total)
 		require.InDelta(t, 1500*time.Millisecond, time.Since(start), float64(500*time.Millisecond), "it is waited for once")
 	})
+}
+
+func TestAHeadStartIsDeclinedIfStateTakesOverAQuarterOfMemory(t *testing.T) {
+	const keys = batchRows / 4 // so the first batch brings the state to its full size
+	// run returns how many batches were read from before the one before them had ended.
+	run := func(memory int64) (early int, stateBytes int64) {
+		synctest.Test(t, func(t *testing.T) {
+			var begun [batches + 1]atomic.Bool
+			counts := map[int64]int64{}
+			w := watch(t, draining(map[string]string{"memory": strconv.FormatInt(memory, 10) + "B"}), func(job *dstream.Job) {
+				rows := dstream.Map(backlog(job), func(i int64) int64 {
+					begun[i/batchRows].Store(true)
+					return i
+				})
+				toFunc(dstream.RunningCountByValue(dstream.Map(rows, func(i int64) int64 { return i % keys })), func(p dstream.Pair[int64, int64]) error {
+					counts[p.Key] = p.Value
+					return nil
+				})
+				firsts := dstream.Filter(rows, func(i int64) bool { return i%batchRows == 0 })
+				toNowhere(dstream.Map(slow(dstream.Repartition(firsts, 1), 100*time.Millisecond), func(i int64) int64 {
+					if begun[i/batchRows+1].Load() {
+						early++
+					}
+					return i
+				}))
+			})
+			time.Sleep(550 * time.Millisecond)
+			for _, o := range w.look().Operators {
+				if o.State != nil {
+					stateBytes += o.State.Bytes
+				}
+			}
+			require.NoError(t, w.Wait())
+			require.Equal(t, slices.Repeat([]int64{batches * batchRows / keys}, keys), slices.Collect(maps.Values(counts)))
+		})
+		return early, stateBytes
+	}
+	_, state := run(1 << 30)
+	early, _ := run(state * 9 / 2)
+	require.Equal(t, batches-1, early)
+	early, _ = run(state * 7 / 2)
+	require.LessOrEqual(t, early, 1, "only the second batch is cut while there is no state")
 }
 
 func TestAnEarlyTaskThatFailsIsTriedAgainInItsTurn(t *testing.T) {

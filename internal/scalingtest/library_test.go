@@ -23,11 +23,15 @@ import (
 	"github.com/weirstream/weir/sinks"
 )
 
-// asJob, if set in the environment, makes the test binary a job.
+// asJob, if set in the environment, makes the test binary a job: the one in jobs that it names, or else sums.
 const asJob = "SCALINGTEST_AS_JOB"
 
+var jobs = map[string]func(){}
+
 func TestMain(m *testing.M) {
-	if os.Getenv(asJob) != "" {
+	if run := jobs[os.Getenv(asJob)]; run != nil {
+		run()
+	} else if os.Getenv(asJob) != "" {
 		driver.Main("sums", func(job *dstream.Job, cfg struct{ Output string }) error {
 			if cfg.Output == "" {
 				return errors.New("give --output")
