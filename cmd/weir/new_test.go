@@ -20,8 +20,13 @@ import (
 var fetched = flag.Bool("fetched", false, "also test weir new with weir fetched as a module, which compiles weir again")
 
 // offline returns a function that runs a command and gives its output. Modules come from this
-// machine's cache alone.
+// machine's cache alone, and a new module needs more of them than building weir leaves there.
 func offline(t *testing.T, env ...string) func(dir string, command ...string) string {
+	cached := exec.CommandContext(t.Context(), "go", "mod", "download")
+	cached.Env = append(os.Environ(), "GOPROXY=off")
+	if cached.Run() != nil {
+		t.Skip("it needs every module to be in the cache; run go mod download")
+	}
 	run := func(dir string, command ...string) string {
 		cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
