@@ -184,6 +184,13 @@ func drawRange(t *rapid.T, n int) (from, to int) {
 func roundTrips[T any](t *testing.T) {
 	t.Run(reflect.TypeFor[T]().String(), rapid.MakeCheck(func(t *rapid.T) {
 		c, rows := codecOf[T](t), rapid.SliceOfN(arbitrary[T](), 0, 20).Draw(t, "rows")
+		raw, err := c.AppendRaw([]byte{0}, rows)
+		require.NoError(t, err)
+		back, err := c.ReadRaw(rapid.SliceOfN(arbitrary[T](), 3, 3).Draw(t, "reused")[:0], raw[1:])
+		require.NoError(t, err)
+		clear(raw)
+		require.Equal(t, rows, back)
+
 		rec := encode(t, rows...)
 		for range 2 {
 			require.Equal(t, rows, read[T](t, throughIPC(t, rec)))
@@ -214,7 +221,7 @@ func roundTrips[T any](t *testing.T) {
 	}))
 }
 
-func TestValuesSurviveSlicingIPCAndDetaching(t *testing.T) {
+func TestValuesSurviveTheRawFormSlicingIPCAndDetaching(t *testing.T) {
 	roundTrips[string](t)
 	roundTrips[[]byte](t)
 	roundTrips[struct{}](t)

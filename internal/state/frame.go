@@ -43,7 +43,10 @@ const frameHead = 24
 // ErrFrame says that a frame which passed its checksum makes no sense.
 var ErrFrame = errors.New("a state frame is malformed")
 
-func (f Frame) append(dst []byte) ([]byte, error) {
+func (f Frame) append(dst []byte) ([]byte, error) { return codec.Marshal(f.appendHead(dst), f.Record) }
+
+// appendHead appends all of the frame but its record.
+func (f Frame) appendHead(dst []byte) []byte {
 	le := binary.LittleEndian
 	dst = le.AppendUint32(le.AppendUint32(le.AppendUint64(dst, f.Batch), uint32(f.Map)), uint32(f.Change))
 	dst = le.AppendUint32(le.AppendUint32(dst, uint32(len(f.Numbers))), 0)
@@ -51,7 +54,7 @@ func (f Frame) append(dst []byte) ([]byte, error) {
 	dst = appendGaps(dst, f.Numbers)
 	dst = append(dst, make([]byte, (start-len(dst))&7)...)
 	le.PutUint32(dst[start-4:], uint32(len(dst)-start))
-	return f.Append(dst)
+	return f.AppendIndex(dst)
 }
 
 // appendGaps writes each number as its distance from the last. Within a run they ascend, so most take a byte.
@@ -64,15 +67,24 @@ func appendGaps(dst []byte, numbers []table.ID) []byte {
 }
 
 // parseFrame is the inverse of append. It leaves the record and numbers out unless wanted says otherwise.
-func parseFrame(data []byte, wanted func(Frame) bool) (f Frame, err error) {
+func parseFrame(data []byte, wanted func(Frame) bool) (Frame, error) {
+	f, record, err := parseHead(data, wanted)
+	if record != nil {
+		f.Record, err = codec.Unmarshal(record)
+	}
+	return f, err
+}
+
+// parseHead is the inverse of appendHead. It returns the bytes that follow, or nil if the frame is not wanted.
+func parseHead(data []byte, wanted func(Frame) bool) (f Frame, rest []byte, err error) {
 	le := binary.LittleEndian
 	if len(data) < frameHead || int(le.Uint32(data[20:])) > len(data)-frameHead {
-		return f, ErrFrame
+		return f, nil, ErrFrame
 	}
 	f = Frame{Batch: le.Uint64(data), Map: int(le.Uint32(data[8:])), Change: Change(le.Uint32(data[12:]))}
 	count, gaps := le.Uint32(data[16:]), data[frameHead:][:le.Uint32(data[20:])]
 	if f.Block, data, err = block.ReadIndex(data[frameHead+len(gaps):]); err != nil || wanted != nil && !wanted(f) {
-		return f, err
+		return f, nil, err
 	}
 	if count > 0 {
 		f.Numbers = make([]table.ID, count)
@@ -81,12 +93,11 @@ func parseFrame(data []byte, wanted func(Frame) bool) (f Frame, err error) {
 	for i := range f.Numbers {
 		gap, size := binary.Uvarint(gaps)
 		if last += table.ID(gap); size <= 0 || last < 0 {
-			return f, ErrFrame
+			return f, nil, ErrFrame
 		}
 		f.Numbers[i], gaps = last, gaps[size:]
 	}
-	f.Record, err = codec.Unmarshal(data)
-	return f, err
+	return f, data, nil
 }
 
 // Frames yields, oldest first, the frames that hold current rows of any group in wanted. Only the

@@ -107,15 +107,9 @@ func (a *account) key(index, page int) []byte {
 // onDisk reports whether the group has ever been moved to the database. a may be nil.
 func (a *account) onDisk() bool { return a != nil && a.area.Load() != 0 }
 
-// get reads a page.
-func (a *account) get(index, page int) (f Frame, err error) {
-	err = a.memory.with(func(db scratch) error {
-		return db.get(a.key(index, page), func(value []byte) (err error) {
-			f, err = parseFrame(value, nil)
-			return err
-		})
-	})
-	return f, err
+// get passes a page to read, which must not keep it.
+func (a *account) get(index, page int, read func([]byte) error) error {
+	return a.memory.with(func(db scratch) error { return db.get(a.key(index, page), read) })
 }
 
 // put writes a page, or deletes it if data is nil.

@@ -100,28 +100,35 @@ func (m *Map[K, V]) readPage(number int32) {
 	}
 }
 
-func (a *typedAccess[K, V]) load(m *Map[K, V], number int32) error {
-	b, err := m.pages.account.get(a.def.index, int(number))
-	if err != nil {
-		return err
+func (a *typedAccess[K, V]) load(m *Map[K, V], number int32) (err error) {
+	var head Frame
+	if a.page, head, err = a.def.getPage(a.page[:0], m.pages, int(number)); err == nil {
+		m.adopt(table.PackPairs(a.pager, a.page), a.page, head.Times, head.Numbers)
 	}
-	reader, err := a.def.rows.Reader(b.Record)
-	if err != nil {
+	return err
+}
+
+// getPage appends the entries of a page, which is stored as the head of a frame and then raw rows.
+func (d *Def[K, V]) getPage(dst []table.Pair[K, V], p *pages, number int) (_ []table.Pair[K, V], head Frame, err error) {
+	err = p.account.get(d.index, number, func(data []byte) (err error) {
+		if head, data, err = parseHead(data, nil); err == nil {
+			dst, err = d.rows.ReadRaw(dst, data)
+		}
 		return err
-	}
-	a.page = slices.Grow(a.page[:0], reader.Len())[:reader.Len()]
-	if err := reader.Read(a.page, 0); err != nil {
-		return err
-	}
-	m.adopt(table.PackPairs(a.pager, a.page), a.page, b.Times, b.Numbers)
-	return nil
+	})
+	return dst, head, err
 }
 
 // makeRoom keeps the promise to operators that reading moves no value, by having room for all that are on disk.
+// That room is passed from one group to the next, or a batch would cost in proportion to the state.
 func (m *Map[K, V]) makeRoom() {
-	if m.pages != nil && !m.access.session.unpinned {
-		m.table.ReserveValues(m.pages.keys)
+	if m.pages == nil || m.access.session.unpinned {
+		return
 	}
+	if m.table.Values() == nil {
+		m.table, m.access.spare = m.access.spare, m.table
+	}
+	m.table.ReserveValues(m.pages.keys)
 }
 
 // evict moves the group's map to disk, which forgets what is unsaved.
@@ -132,6 +139,7 @@ func (a *typedAccess[K, V]) evict(g *Group) error {
 	m := a.of(g)
 	defer func() { m.access = nil }()
 	g.mustRewrite = g.mustRewrite || len(m.unsaved) > 0 || m.removed != nil
+	wasOnDisk := m.pages != nil
 	perPage := int(min(max(pageBytes/(a.def.rowBytes.Load()+1), 1), pageKeys))
 	if want := m.Len()/perPage + 1; m.pages == nil || want > 2*len(m.pages.all) || 4*want < len(m.pages.all) {
 		if err := a.dropPages(m); err != nil {
@@ -156,6 +164,10 @@ func (a *typedAccess[K, V]) evict(g *Group) error {
 		byPage[place] = byPage[place][:0]
 	}
 	a.byPage = byPage
+	if wasOnDisk && m.table.Values() != nil {
+		a.spare = m.table
+		a.spare.Clear()
+	}
 	*m = (Map[K, V]{def: m.def, pages: p, numbering: m.numbering})
 	if m.numbering != nil {
 		*m.numbering = numbering{}
@@ -187,10 +199,7 @@ func (a *typedAccess[K, V]) writePage(m *Map[K, V], number int32, ids []table.ID
 		return p.account.put(a.def.index, int(number), nil)
 	}
 	a.page = m.AppendRows(a.page[:0], ids)
-	if b.Record, err = a.def.rows.Encode(a.page); err != nil {
-		return err
-	}
-	if a.encoded, err = b.append(a.encoded[:0]); err != nil {
+	if a.encoded, err = a.def.rows.AppendRaw(b.appendHead(a.encoded[:0]), a.page); err != nil {
 		return err
 	}
 	return p.account.put(a.def.index, int(number), a.encoded)

@@ -122,11 +122,8 @@ func (d *Def[K, V]) appendPage(dst []table.Pair[K, V], p *pages, number int) ([]
 	if page := p.all[number]; page.read || page.keys == 0 {
 		return dst, nil
 	}
-	b, err := p.account.get(d.index, number)
-	if err != nil {
-		return nil, err
-	}
-	return d.Decode(dst, b.Record)
+	dst, _, err := d.getPage(dst, p, number)
+	return dst, err
 }
 
 // Count implements [Readable].

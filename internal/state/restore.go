@@ -117,7 +117,11 @@ func (r *replay) finish(ctx context.Context) error {
 			return err
 		}
 		for i := range frames {
-			f, err := g.account.get(stashIndex, i)
+			var f Frame
+			err := g.account.get(stashIndex, i, func(data []byte) (err error) {
+				f, err = parseFrame(data, nil)
+				return err
+			})
 			if err == nil {
 				err = fault.Permanent(r.session.maps[f.Map].apply(f, func(int) (*Group, error) { return g, nil }))
 			}

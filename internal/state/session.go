@@ -112,6 +112,7 @@ type typedAccess[K comparable, V any] struct {
 	pageOf  []int32
 	byPage  [][]table.ID
 	encoded []byte
+	spare   table.Table[V] // empty
 }
 
 func (d *Def[K, V]) open(s *Session) access {
