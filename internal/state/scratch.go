@@ -10,6 +10,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/gofrs/flock"
 )
 
@@ -55,11 +56,12 @@ func openScratch(limit int64) (scratch, error) {
 
 func pebbleOptions(memtable int64) *pebble.Options {
 	options := &pebble.Options{
-		DisableWAL: true, Logger: quiet{}, FormatMajorVersion: pebble.FormatNewest,
+		DisableWAL: true, FS: unsyncedFS{vfs.Default}, Logger: quiet{}, FormatMajorVersion: pebble.FormatNewest,
 		// Pebble takes its memtables, of which there are up to three, out of the cache. The rest holds indexes.
 		MemTableSize: uint64(memtable), CacheSize: 5 * memtable,
 		L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
 	}
+	options.TargetFileSizes[0] = memtable
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // which lower levels inherit
 	// Pages are large and short-lived, so they are neither compressed nor copied by compactions.
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
@@ -114,3 +116,25 @@ func (quiet) Errorf(format string, args ...any) {
 	slog.Error("pebble: " + fmt.Sprintf(format, args...))
 }
 func (quiet) Fatalf(format string, args ...any) { panic("pebble: " + fmt.Sprintf(format, args...)) }
+
+// unsyncedFS keeps Pebble from syncing its tables, which no later process will read.
+type unsyncedFS struct{ vfs.FS }
+
+func (fs unsyncedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return unsynced(fs.FS.Create(name, category))
+}
+
+func (fs unsyncedFS) OpenDir(name string) (vfs.File, error) { return unsynced(fs.FS.OpenDir(name)) }
+
+func unsynced(file vfs.File, err error) (vfs.File, error) {
+	if err != nil {
+		return nil, err
+	}
+	return unsyncedFile{file}, nil
+}
+
+type unsyncedFile struct{ vfs.File }
+
+func (unsyncedFile) Sync() error                { return nil }
+func (unsyncedFile) SyncData() error            { return nil }
+func (unsyncedFile) SyncTo(int64) (bool, error) { return true, nil }
