@@ -3,6 +3,7 @@ package formats
 import (
 	"bytes"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 	"unsafe"
@@ -72,7 +73,7 @@ type lineArray []byte
 
 // fill makes an array of up to most lines in braces from the start of text, and returns their number and length.
 func (a *lineArray) fill(text string, most int) (n, length int) {
-	array := append((*a)[:0], '[')
+	array := append(slices.Grow((*a)[:0], min(len(text), arrayBytes)*9/8), '[')
 	for ; n < most && length < arrayBytes; n++ {
 		rest := text[length:]
 		size := strings.IndexByte(rest, '\n') + 1

@@ -188,7 +188,7 @@ func lineEnds(text *io.SectionReader, final bool, targets []int64) (ends []int64
 
 // lastLineEnd returns the offset after the last newline, or 0.
 func lastLineEnd(text *io.SectionReader) (int64, error) {
-	block := make([]byte, min(text.Size(), 16<<10))
+	block := make([]byte, min(text.Size(), 1<<10))
 	for end := text.Size(); end > 0; end -= int64(len(block)) {
 		start := max(end-int64(len(block)), 0)
 		n, err := text.ReadAt(block[:end-start], start)

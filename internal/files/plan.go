@@ -7,6 +7,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -37,12 +38,7 @@ func (p *plan[T]) make(ctx context.Context) (dstream.Offer[Range], error) {
 		if len(cuts) == 0 {
 			break
 		}
-		var group errgroup.Group
-		group.SetLimit(runtime.GOMAXPROCS(0))
-		for _, c := range cuts {
-			group.Go(func() error { return c.run(ctx) })
-		}
-		if err := group.Wait(); err != nil {
+		if err := runAll(ctx, cuts); err != nil {
 			return dstream.Offer[Range]{}, err
 		}
 		for _, c := range cuts {
@@ -53,6 +49,21 @@ func (p *plan[T]) make(ctx context.Context) (dstream.Offer[Range], error) {
 	p.requeue()
 	p.report()
 	return p.offer, nil
+}
+
+// runAll runs cuts on every core.
+func runAll[T any](ctx context.Context, cuts []*cut[T]) error {
+	var group errgroup.Group
+	var taken atomic.Int64
+	for range min(len(cuts), runtime.GOMAXPROCS(0)) {
+		group.Go(func() (err error) {
+			for i := taken.Add(1); i <= int64(len(cuts)) && err == nil; i = taken.Add(1) {
+				err = cuts[i-1].run(ctx)
+			}
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 // choose shares the limits among the files at the front of the queue.

@@ -63,7 +63,7 @@ func (s *Source[T]) readText(c *content, r Range, out dstream.Emitter[T]) error 
 		return err
 	}
 	linesBefore := sync.OnceValues(func() (int64, bool) { return c.linesBefore(r.Start) })
-	return s.spec.ScanBody(text, body, r.MidLine, emitTo(out, r.Path, func(bad *scan.Bad) {
+	return s.spec.ScanBody(text, r.End-r.Start, body, r.MidLine, emitTo(out, r.Path, func(bad *scan.Bad) {
 		lines, known := linesBefore()
 		bad.Line += lines
 		if !known {

@@ -39,7 +39,7 @@ func FuzzFieldsAgreeWithEncodingCSV(f *testing.F) {
 
 func records(t *testing.T, text string) (rows []string) {
 	body := scan.Body[string]{Delimiter: ',', Decode: func(record string, row *string) error { *row = record; return nil }}
-	require.NoError(t, scan.Spec[string]{}.ScanBody(strings.NewReader(text), body, false, func(r []string, _ []scan.Bad) error {
+	require.NoError(t, scan.Spec[string]{}.ScanBody(strings.NewReader(text), int64(len(text)), body, false, func(r []string, _ []scan.Bad) error {
 		rows = append(rows, r...)
 		return nil
 	}))

@@ -43,9 +43,9 @@ func (s Spec[T]) Scan(r io.Reader, emit Emit[T]) error {
 }
 
 // ScanBody decodes a stretch of a stream's body, and counts lines and offsets from the start of r.
-// With midLine, r starts within a line whose first part has already been made a row.
-func (s Spec[T]) ScanBody(r io.Reader, body Body[T], midLine bool, emit Emit[T]) error {
-	return s.scanBody(cutter{window: window{r: r}, line: 1, midLine: midLine}, body, emit)
+// It has about size bytes. With midLine, r starts within a line whose first part has already been made a row.
+func (s Spec[T]) ScanBody(r io.Reader, size int64, body Body[T], midLine bool, emit Emit[T]) error {
+	return s.scanBody(cutter{window: window{r: r, expected: size}, line: 1, midLine: midLine}, body, emit)
 }
 
 func (s Spec[T]) scanTable(r io.Reader, emit Emit[T]) error {

@@ -36,13 +36,14 @@ func Text(r io.Reader) (io.Reader, error) {
 // A window is the part of a stream that has been read and not yet consumed. A buffer that has been
 // lent is never reused, so that records can be ordinary strings that point into it.
 type window struct {
-	r      io.Reader
-	buf    []byte // with room for more
-	start  int    // of the unconsumed bytes in buf
-	lent   bool   // buf must not be reused
-	size   int    // of the last buffer
-	offset int64  // of start in the stream
-	err    error  // why the stream stopped; io.EOF at its end
+	r        io.Reader
+	buf      []byte // with room for more
+	start    int    // of the unconsumed bytes in buf
+	lent     bool   // buf must not be reused
+	size     int    // of the last buffer
+	offset   int64  // of start in the stream
+	expected int64  // the stream's length, if it is known, until the first fill
+	err      error  // why the stream stopped; io.EOF at its end
 }
 
 // text is valid until the next fill.
@@ -75,6 +76,9 @@ func (w *window) fill() {
 		if len(w.buf) == cap(w.buf) {
 			w.size = min(max(4*w.size, firstBuffer), fullBuffer)
 			rest := w.text()
+			if w.expected > 0 { // a byte more, to find the end without another buffer
+				w.size, w.expected = int(min(w.expected+1, fullBuffer)), 0
+			}
 			if want := max(w.size, 2*len(rest)); w.lent || cap(w.buf) < want {
 				w.buf = alloc.Uncleared[byte](want)
 			}
