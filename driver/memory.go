@@ -21,21 +21,36 @@ func memoryBudget(settings Settings) int64 {
 	return int64(total / 2)
 }
 
-// tuneCollector sets, after each collection, how far the heap may grow before the next. GOGC, if set,
-// is left in charge.
+// tuneCollector sets, after each collection, how far the heap may grow before the next, and how much memory
+// Go may hold. GOGC or GOMEMLIMIT, if set, is left in charge.
 func tuneCollector(budget int64) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	limited := os.Getenv("GOMEMLIMIT") != ""
 	var adjust func(struct{})
 	adjust = func(struct{}) {
-		metrics.Read(sample)
-		live := max(int64(sample[0].Value.Uint64()), 4<<20) // Go's least heap is 4 MiB for each 100%
-		debug.SetGCPercent(int(100 * heapGrowth(live, budget) / live))
+		live, overhead := heapInUse()
+		live = max(live, 4<<20) // Go's least heap is 4 MiB for each 100%
+		growth := heapGrowth(live, budget)
+		debug.SetGCPercent(int(100 * growth / live))
+		if !limited { // this is above the heap's goal, so it only makes Go give free pages back promptly
+			debug.SetMemoryLimit(max(live+growth, budget)/16*17 + overhead)
+		}
 		runtime.AddCleanup(new(*byte), adjust, struct{}{}) // runs after the next collection
 	}
 	adjust(struct{}{})
+}
+
+// heapInUse returns the live heap, and the memory that Go holds besides objects and free pages.
+func heapInUse() (live, overhead int64) {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
+	}
+	metrics.Read(samples)
+	bytes := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	return bytes(0), bytes(1) - bytes(2) - bytes(3) - bytes(4)
 }
 
 // heapGrowth is half of the live heap, as far as the budget has room. It has a fixed floor because input
