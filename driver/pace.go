@@ -22,6 +22,8 @@ type pace struct {
 	backlog   bool // the last batch left input behind
 	retuned   bool // the interval has been changed since that batch
 	lead      leadUp
+	lastTook  time.Duration
+	stalled   bool // the last batch took far longer than the one before
 }
 
 // A leadUp is what went before the tasks of the batch that was last planned.
@@ -137,8 +139,21 @@ func (d *Driver) observe(done *execution, took time.Duration) {
 		stats.Rows += done.work[s.node.ID].Rows
 		stats.Bytes += inputBytes(done.plan.Inputs[s.id])
 	}
-	d.pace.auto.Observe(stats)
-	d.pace.rate.Observe(stats)
+	d.pace.learn(stats)
 	d.pace.lastStart = d.now().Add(-took)
 	d.log.Debug("batch", "id", done.plan.Batch, "rows", stats.Rows, "bytes", stats.Bytes, "took", took, "backlog", stats.Backlog)
+}
+
+// stallFactor is above the doubling by which batches grow.
+const stallFactor = 3
+
+// learn leaves out a batch that ran beside a stalled one. The controllers see past one slow batch, but
+// would take the same stall in two for a lasting change.
+func (p *pace) learn(b scheduler.BatchStats) {
+	repeats := b.Early && p.stalled
+	p.stalled, p.lastTook = !repeats && p.lastTook > 0 && b.Took > stallFactor*p.lastTook, b.Took
+	if !repeats {
+		p.auto.Observe(b)
+		p.rate.Observe(b)
+	}
 }

@@ -143,12 +143,12 @@ func TestABurstAndAStalledSinkStarveNoPartition(t *testing.T) {
 
 func TestThroughputRecoversAfterAStalledBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var stall atomic.Bool
+		start := time.Now()
 		w := watch(t, map[string]string{"memory": "1GiB"}, func(job *dstream.Job) {
 			counts := costly(scripted{arrived: atOnce(1e9), rowBytes: 32 << 10}.read(job), 0, time.Millisecond)
 			toNowhere(dstream.Filter(counts, func(int64) bool {
-				if stall.Swap(false) {
-					time.Sleep(30 * time.Second)
+				if at := time.Since(start); at > 10*time.Second { // every task, since an early one may be dropped
+					time.Sleep(40*time.Second - at)
 				}
 				return true
 			}))
@@ -156,7 +156,6 @@ func TestThroughputRecoversAfterAStalledBatch(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		before := w.lastBatch()
 		require.InEpsilon(t, 1000, before.Rows, 0.05, "as many as fit in the interval")
-		stall.Store(true)
 		time.Sleep(20 * time.Second)
 		require.Contains(t, w.look().Verdict.Text, "Stalled: the present batch has been running for")
 		time.Sleep(25 * time.Second)
