@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -22,12 +23,12 @@ func memoryBudget(settings Settings) int64 {
 }
 
 // tuneCollector sets, after each collection, how far the heap may grow before the next, and how much memory
-// Go may hold. GOGC or GOMEMLIMIT, if set, is left in charge.
+// Go may hold. GOGC, if set, is left in charge, and a memory limit that is already set stays.
 func tuneCollector(budget int64) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	limited := os.Getenv("GOMEMLIMIT") != ""
+	limited := debug.SetMemoryLimit(-1) != math.MaxInt64
 	var adjust func(struct{})
 	adjust = func(struct{}) {
 		live, overhead := heapInUse()
